@@ -1,0 +1,1 @@
+"""The folds and the scores: arrays in, arrays out, with no I/O and no clock."""

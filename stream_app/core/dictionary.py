@@ -1,0 +1,132 @@
+"""Dense ids for texts, in the order that they were first seen."""
+
+from copy import copy as shallow_copy
+from typing import Self
+
+import numpy as np
+
+from stream_app.core.jit import Array, copy, inline, kernel
+from stream_app.core.texts import Texts, hash_text, same_bytes
+
+_ID_BITS = 0xFFFFFFFF
+
+
+class Dictionary:
+    """An open-addressing hash table. It only grows, so a `frozen` copy stays true while the original moves on."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._offsets = np.zeros(1, np.int64)
+        self._data = np.empty(0, np.uint8)
+        self._slots = np.zeros(16, np.int64)  # hash << 32 | id + 1, or 0 when free
+
+    @classmethod
+    def of(cls, texts: Texts) -> Self:
+        dictionary = cls()
+        dictionary.intern(texts)
+        return dictionary
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def texts(self) -> Texts:
+        return Texts(self._offsets[: self._size + 1], self._data[: self._offsets[self._size]])
+
+    def frozen(self) -> Self:
+        """A copy that shares the arrays, to read and never to add to."""
+        return shallow_copy(self)
+
+    def intern(self, texts: Texts) -> Array:
+        """The int32 id of each text, adding those that are new."""
+        ids, done = np.empty(len(texts), np.int32), 0
+        while True:
+            done, self._size = _intern(
+                self._slots, self._offsets, self._data, self._size, texts.offsets, texts.data, ids, done
+            )
+            if done == len(texts):
+                return ids
+            self._grow(int(texts.offsets[done + 1] - texts.offsets[done]))
+
+    def find(self, texts: Texts) -> Array:
+        """The int32 id of each text, or -1."""
+        return _find_all(self._slots, self._offsets, self._data, self._size, texts.offsets, texts.data)
+
+    def id_of(self, text: str) -> int:
+        return _find_one(self._slots, self._offsets, self._data, self._size, text.encode())
+
+    def _grow(self, next_length: int) -> None:
+        if self._size + 1 == len(self._offsets):
+            self._offsets = _enlarged(self._offsets, max(1024, 4 * self._size) + 1)
+            self._slots = _rehash(self._slots, 2 * (len(self._offsets) - 1))
+        if (needed := self._offsets[self._size] + next_length) > len(self._data):
+            self._data = _enlarged(self._data, 2 * needed + 4096)
+
+
+def _enlarged(array: Array, length: int) -> Array:
+    larger = np.empty(length, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@inline
+def _probe(
+    slots: Array, offsets: Array, data: Array, size: int, text: Array, start: int, end: int
+) -> tuple[int, int, int]:
+    """The text's id or -1, the slot where the search ended, and the text's hash."""
+    hashed = hash_text(text, start, end, 0)
+    slot = hashed & (len(slots) - 1)
+    while (entry := slots[slot]) != 0:
+        known = (entry & _ID_BITS) - 1
+        if (
+            entry >> 32 == hashed
+            and known < size
+            and offsets[known + 1] - offsets[known] == end - start
+            and same_bytes(data, offsets[known], text, start, end - start)
+        ):
+            return known, slot, hashed
+        slot = (slot + 1) & (len(slots) - 1)
+    return -1, slot, hashed
+
+
+@kernel
+def _intern(
+    slots: Array, offsets: Array, data: Array, size: int, new_offsets: Array, new_data: Array, ids: Array, done: int
+) -> tuple[int, int]:
+    """Fill `ids` from `done` on, until there is no room. Returns how far it got, and the new size."""
+    for index in range(done, len(ids)):
+        start, end = new_offsets[index], new_offsets[index + 1]
+        known, slot, hashed = _probe(slots, offsets, data, size, new_data, start, end)
+        if known < 0:
+            if size + 1 == len(offsets) or offsets[size] + end - start > len(data):
+                return index, size
+            offsets[size + 1] = copy(new_data, start, data, offsets[size], end - start)
+            known, size = size, size + 1
+            slots[slot] = hashed << 32 | size
+        ids[index] = known
+    return len(ids), size
+
+
+@kernel
+def _find_all(slots: Array, offsets: Array, data: Array, size: int, sought_offsets: Array, sought: Array) -> Array:
+    ids = np.empty(len(sought_offsets) - 1, np.int32)
+    for index in range(len(ids)):
+        ids[index] = _probe(slots, offsets, data, size, sought, sought_offsets[index], sought_offsets[index + 1])[0]
+    return ids
+
+
+@kernel
+def _find_one(slots: Array, offsets: Array, data: Array, size: int, text: bytes) -> int:
+    return _probe(slots, offsets, data, size, np.frombuffer(text, np.uint8), 0, len(text))[0]
+
+
+@kernel
+def _rehash(slots: Array, length: int) -> Array:
+    larger = np.zeros(length, np.int64)
+    for entry in slots:
+        if entry != 0:
+            slot = (entry >> 32) & (length - 1)
+            while larger[slot] != 0:
+                slot = (slot + 1) & (length - 1)
+            larger[slot] = entry
+    return larger
