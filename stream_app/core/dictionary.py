@@ -76,10 +76,10 @@ def _probe(
     """The text's id or -1, the slot where the search ended, and the text's hash."""
     hashed = hash_text(text, start, end, 0)
     slot = hashed & (len(slots) - 1)
-    while (entry := slots[slot]) != 0:
-        known = (entry & _ID_BITS) - 1
+    while slots[slot] != 0:
+        known = (slots[slot] & _ID_BITS) - 1
         if (
-            entry >> 32 == hashed
+            slots[slot] >> 32 == hashed
             and known < size
             and offsets[known + 1] - offsets[known] == end - start
             and same_bytes(data, offsets[known], text, start, end - start)
