@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.core.dictionary import Dictionary
-from stream_app.core.jit import Array, kernel
+from stream_app.core.dictionary import Dictionary, renumber
+from stream_app.core.jit import Array
 from stream_app.core.texts import Texts
 
 MAX_TEXT_BYTES = 2048
@@ -17,7 +17,7 @@ DAY = 86_400 * SECOND
 EARLIEST_TIME = -2_208_988_800 * SECOND
 
 
-class Clicks(msgspec.Struct, frozen=True, array_like=True):
+class Clicks(msgspec.Struct, frozen=True, array_like=True, tag=True):
     """Click `n` is `users[user[n]]` on `items[item[n]]` at `time[n]`. A text may be listed twice, or go unused."""
 
     users: Texts
@@ -57,8 +57,8 @@ class Clicks(msgspec.Struct, frozen=True, array_like=True):
 
     def take(self, chosen: Array | slice) -> "Clicks":
         """Some of the clicks, with only the texts that they use."""
-        user, used_users = _renumber(self.user[chosen], len(self.users))
-        item, used_items = _renumber(self.item[chosen], len(self.items))
+        user, used_users = renumber(self.user[chosen], len(self.users))
+        item, used_items = renumber(self.item[chosen], len(self.items))
         return Clicks(self.users.take(used_users), self.items.take(used_items), user, item, self.time[chosen])
 
     def cut(self, max_bytes: int) -> Iterator["Clicks"]:
@@ -70,17 +70,3 @@ class Clicks(msgspec.Struct, frozen=True, array_like=True):
         step = max(1, int(len(self) * 0.7 * max_bytes / self.nbytes))
         for start in range(0, len(self), step):
             yield from self.take(slice(start, start + step)).cut(max_bytes)
-
-
-@kernel
-def _renumber(ids: Array, id_count: int) -> tuple[Array, Array]:
-    """Dense new ids in order of first use, and the old id of each new one."""
-    new_ids = np.zeros(id_count, np.int32)
-    renumbered, used, size = np.empty(len(ids), np.int32), np.empty(len(ids), np.int32), 0
-    for place, old in enumerate(ids):
-        if new_ids[old] == 0:
-            used[size] = old
-            size += 1
-            new_ids[old] = size
-        renumbered[place] = new_ids[old] - 1
-    return renumbered, used[:size]

@@ -130,3 +130,17 @@ def _rehash(slots: Array, length: int) -> Array:
                 slot = (slot + 1) & (length - 1)
             larger[slot] = entry
     return larger
+
+
+@kernel
+def renumber(ids: Array, id_count: int) -> tuple[Array, Array]:
+    """Dense new ids in order of first use, and the old id of each new one."""
+    new_ids = np.zeros(id_count, np.int32)
+    renumbered, used, size = np.empty(len(ids), np.int32), np.empty(len(ids), np.int32), 0
+    for place, old in enumerate(ids):
+        if new_ids[old] == 0:
+            used[size] = old
+            size += 1
+            new_ids[old] = size
+        renumbered[place] = new_ids[old] - 1
+    return renumbered, used[:size]

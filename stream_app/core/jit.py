@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Array = np.ndarray[Any, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,3 +31,19 @@ def copy(source: Array, start: int, target: Array, at: int, length: int) -> int:
     for step in range(length):
         target[np.uint64(at + step)] = source[np.uint64(start + step)]
     return at + length
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache, for a loop that knows where it will jump next."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        for_reading, keep_close, as_data = number(0), number(3), number(1)
+        builder.call(hint, [builder.bitcast(address, pointer), for_reading, keep_close, as_data])
+        return context.get_dummy_value()
+
+    return numba.void(array, index), emit

@@ -57,6 +57,11 @@ class Texts(msgspec.Struct, frozen=True, array_like=True):
         return _hashes(self.offsets, self.data, seed)
 
 
+def partition_of(text: str, partitions: int) -> int:
+    """The same as `Texts.hashes() % partitions`, for one text."""
+    return _hash_one(text.encode()) % partitions
+
+
 @inline
 def hash_text(data: Array, start: int, end: int, seed: int) -> int:
     """FNV-1a, then a multiply and shift so that every byte reaches the 31 bits that are kept."""
@@ -92,6 +97,11 @@ def _hashes(offsets: Array, data: Array, seed: int) -> Array:
     for index in range(len(hashes)):
         hashes[index] = hash_text(data, offsets[index], offsets[index + 1], seed)
     return hashes
+
+
+@kernel
+def _hash_one(text: bytes) -> int:
+    return hash_text(np.frombuffer(text, np.uint8), 0, len(text), 0)
 
 
 @kernel
