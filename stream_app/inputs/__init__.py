@@ -1,0 +1,1 @@
+"""Files, messages and data frames, turned into clicks."""

@@ -1,0 +1,196 @@
+"""CSV, TSV and their kin.
+
+A piece with no quotes in it is only cut at its separators. Polars reads one whose quoting is regular, and the csv module
+reads the rest record by record, so that a broken line costs no other.
+"""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.core.cells import Cells
+from stream_app.core.jit import Array
+from stream_app.errors import CooccurError
+from stream_app.inputs.headers import SAMPLE_ROWS, Header, find_header
+from stream_app.inputs.layout import LineLayout
+from stream_app.inputs.mapping import Mapping, show_fields
+from stream_app.inputs.options import ReadOptions
+from stream_app.inputs.records import MAX_RECORD_BYTES, Column, Records, judge
+from stream_app.inputs.tally import Verdict
+from stream_app.inputs.text import Piece, Text
+
+SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", "::": "::", "\x01": "^A", " ": "space"}
+_STAND_IN = "\x1f"  # for a separator of several bytes
+_MOST_LINES = 1000  # of one record
+
+csv.field_size_limit(MAX_RECORD_BYTES)
+
+
+def separator_named(name: str) -> str:
+    if not name or set(name) & set('"\r\n'):
+        raise CooccurError(f"--separator cannot be {name!r}")
+    return {"\\t": "\t", **{word: sign for sign, word in SEPARATORS.items()}}.get(name, name)
+
+
+class _Table(NamedTuple):
+    columns: dict[int, Column]
+    widths: Array  # of each row, without blank cells at its end; -1 if its quotes are broken
+    lines: Array | None = None
+
+
+class Delimited(LineLayout):
+    def __init__(self, text: Text, options: ReadOptions) -> None:
+        super().__init__(text, options)
+        head = text.head()
+        tried = [separator_named(options.separator)] if options.separator else [s for s in SEPARATORS if s in head]
+        _, self._separator, self._header, self._first_line = max(
+            (_try_separator(head, separator, options) for separator in tried or ","), key=lambda trial: trial[0]
+        )
+        self.fields = self._header.fields
+        kind = SEPARATORS.get(self._separator, repr(self._separator))
+        self.description = f"csv ({kind}-separated{'' if self._header.named else ', no header'})"
+
+    def choose(self, needs_time: bool) -> Mapping:
+        if not self._header.named and not (self.options.user and self.options.item):
+            first = next(
+                csv.reader(
+                    [self.text.head().split("\n")[self._first_line - 1].strip()], delimiter=_single(self._separator)
+                ),
+                [],
+            )
+            raise CooccurError(
+                "no header names a user and an item. Choose fields by number, as in --user 1 --item 2 --time 3, or, "
+                f"if each line is one basket, add --format baskets. The first row has: {show_fields(first)}"
+            )
+        return super().choose(needs_time)
+
+    def find_end(self, text: bytes) -> int:
+        """Step back over the lines of a quoted field that is still open."""
+        if b'"' not in text or np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')) % 2 == 0:
+            return len(text)
+        end = len(text)
+        for _ in range(_MOST_LINES):
+            start = text.rfind(b"\n", 0, max(0, end - 1)) + 1
+            line = text[start:end]
+            if line.count(b'"') % 2 and _leaves_open(line, self._separator):
+                return start
+            end = start
+        return len(text)
+
+    def cut(self, piece: Piece, mapping: Mapping) -> Records:
+        if skipped := max(0, self._first_line - piece.line):
+            piece = piece._replace(text=piece.text.split(b"\n", skipped)[-1], line=self._first_line)
+        text, separator, width = piece.text, _single(self._separator), len(self.fields)
+        if separator != self._separator:
+            text = text.replace(self._separator.encode(), separator.encode())
+        wanted = [self.fields.index(name) for name in mapping.fields]
+        if b'"' not in text:
+            cells = Cells.cut(text, ord(separator))
+            table = _Table({index: Column(cells.column(index)) for index in wanted}, cells.widths())
+        else:
+            table = _read_regular(text, separator, width, wanted) or _read_irregular(text, separator, width, wanted)
+
+        verdicts = np.zeros(len(table.widths), np.uint8)
+        judge(verdicts, table.widths == 0, Verdict.BLANK)
+        judge(verdicts, table.widths < 0, Verdict.MALFORMED)
+        judge(verdicts, table.widths > width, Verdict.TOO_MANY_FIELDS)
+        columns = {name: table.columns[index] for name, index in zip(mapping.fields, wanted, strict=True)}
+        return Records(columns, verdicts, self.places(piece, table.lines))
+
+
+def _single(separator: str) -> str:
+    return separator if len(separator.encode()) == 1 else _STAND_IN
+
+
+def _leaves_open(line: bytes, separator: str) -> bool:
+    """Whether the line ends inside a field that a quote opened, and not just after a sign for inches."""
+    text = line.decode(errors="replace").replace(separator, _single(separator)).replace("\r", "")
+    return "\n" in next(csv.reader([text], delimiter=_single(separator), skipinitialspace=True))[-1]
+
+
+def _try_separator(head: str, separator: str, options: ReadOptions) -> tuple[tuple[float, ...], str, Header, int]:
+    """How well the separator fits, the header that it gives, and the first line of data."""
+    lines = [line + "\n" for line in head.replace(separator, _single(separator)).split("\n", 2 * SAMPLE_ROWS)[:-1]]
+    numbered = list(islice(_records(lines or [head], _single(separator), None), SAMPLE_ROWS))
+    rows = [row or [] for _, row in numbered]
+    header = find_header(rows, options)
+    widths = Counter(len(row) for row in rows[header.data_row :] if any(row))
+    width, alike = widths.most_common(1)[0] if widths else (len(header.fields), 0)
+    steady = round(alike / max(1, widths.total()), 1) if width > 1 else 0
+    # Spaces are inside many values, so they separate only where nothing else does.
+    fit = (
+        header.roles if header.roles >= 2 else 0,
+        steady >= 0.8 and separator != " ",
+        steady,
+        separator == "\t",
+        width,
+    )
+    first_line = numbered[header.data_row][0] if header.data_row < len(numbered) else len(numbered)
+    return fit, separator, header, first_line + 1
+
+
+def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table | None:
+    import polars as pl
+
+    if separator.encode() + b' "' in text or text.startswith(b" "):
+        return None
+    try:
+        frame = pl.read_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            schema={f"column_{index}": pl.String for index in range(width)},
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.height != text.count(b"\n"):
+        return None
+    filled = frame.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)).to_series()
+    return _Table({index: Column.of_series(frame.to_series(index)) for index in wanted}, filled.to_numpy() * width)
+
+
+def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table:
+    lines = [line + "\n" for line in text.decode(errors="surrogateescape").split("\n")[:-1]]
+    starts, widths, cells = [], [], []
+    for start, row in _records(lines, separator, width):
+        while row and not row[-1].strip():
+            row.pop()
+        starts.append(start)
+        widths.append(-1 if row is None else len(row))
+        cells.append([row[index] if row and index < len(row) else "" for index in wanted])
+    columns = {index: Column.of([row[place] for row in cells]) for place, index in enumerate(wanted)}
+    return _Table(columns, np.array(widths, np.int32), np.array(starts))
+
+
+def _records(lines: Sequence[str], separator: str, width: int | None) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record's first line, and its cells or None. After a broken quote, reading goes on at the next line."""
+    start = 0
+
+    def following() -> Iterator[str]:
+        at = start
+        while at < min(len(lines), start + _MOST_LINES):
+            yield lines[at]
+            at += 1
+
+    while start < len(lines):
+        first = start
+        reader = csv.reader(following(), delimiter=separator, skipinitialspace=separator != " ", strict=True)
+        try:
+            for row in reader:
+                end = first + reader.line_num
+                # Two stray quotes look like one long field, but the lines between them are whole records.
+                if end - start > 1 and width and all(line.count(separator) >= width - 1 for line in lines[start:end]):
+                    break
+                yield start, row
+                start = end
+            else:
+                return
+        except csv.Error:
+            pass
+        # TSV is seldom quoted, so there a quote is just a character.
+        yield start, lines[start].split(separator) if separator == "\t" else None
+        start += 1

@@ -1,0 +1,66 @@
+"""Where a table's header is, if it has one. CSV files and worksheets share this."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stream_app.inputs.mapping import ROLES, Choice, candidates, plain
+from stream_app.inputs.options import ReadOptions
+
+SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 50
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/+ TZ]*")
+
+
+class Header(NamedTuple):
+    fields: list[str]  # numbers, if the table has no header
+    data_row: int  # the first row after the title and the header
+    roles: int  # how many of the user, item and time it names
+    named: bool = True
+
+
+def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
+    rows = [[cell.strip().lstrip("\ufeff") for cell in row] for row in rows]
+    top = rows[:_MOST_TITLE_ROWS]
+    if not any(map(any, top)):
+        return Header([], len(rows), 0)
+    roles = [_roles_named(row, options) for row in top]
+    if max(roles) >= 2:
+        at = roles.index(max(roles))
+        return Header(_names(rows[at]), at + 1, roles[at])
+
+    # Nothing is called what was expected. The table starts at the first row that is as full as most.
+    widths = Counter(len(row) for row in rows if any(row))
+    width = max(widths, key=lambda width: (widths[width], width))
+    at = next((at for at, row in enumerate(top) if len(row) >= width and sum(map(bool, row)) >= min(2, width)), 0)
+    if _looks_like_names(rows[at], rows[at + 1 :]) or (roles[at] and not any(map(_NUMBER_OR_DATE.fullmatch, rows[at]))):
+        return Header(_names(rows[at]), at + 1, roles[at])
+    return Header([str(number + 1) for number in range(width)], at, 0, named=False)
+
+
+def _roles_named(row: Sequence[str], options: ReadOptions) -> int:
+    names = {plain(cell) for cell in row}
+
+    def is_named(role: str) -> bool:
+        given = getattr(options, role)
+        if given is None or given.isdecimal():
+            return bool(candidates(role, row))
+        return any(plain(name) in names for name in [given, *Choice.parse(given).fields] if not name.isdecimal())
+
+    return sum(map(is_named, ROLES))
+
+
+def _names(row: Sequence[str]) -> list[str]:
+    return [name or str(number) for number, name in enumerate(row, 1)]
+
+
+def _looks_like_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Words above a column of numbers or dates."""
+    if any(map(_NUMBER_OR_DATE.fullmatch, row)):
+        return False
+    for column, name in enumerate(row):
+        values = [other[column] for other in below if column < len(other) and other[column]]
+        if name and values and sum(bool(_NUMBER_OR_DATE.fullmatch(value)) for value in values) > 0.9 * len(values):
+            return True
+    return False
