@@ -17,6 +17,7 @@ DEFAULT_MAX_ITEMS_WITHOUT_GAP = 10_000
 LARGEST_MAX_ITEMS = 50_000
 DEFAULT_PARTITIONS = 4
 DEFAULT_MEMORY = 2 * 10**9
+LEAST_MEMORY = 500 * 10**6
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _LONGEST = 36_500 * _SECONDS["d"]
@@ -63,6 +64,14 @@ class Wanted(msgspec.Struct, frozen=True):
     session_gap: str | None = None
     max_session_items: int | None = None
     keep: str | None = None
+
+    @classmethod
+    def exactly(cls, settings: Settings) -> Self:
+        flags = settings.flags()
+        return cls(flags["session-gap"], settings.max_items, flags["keep"])
+
+    def check(self) -> None:
+        self.settle()
 
     def settle(self, existing: Settings | None = None) -> Settings:
         flags = existing.flags() if existing else {}

@@ -50,6 +50,16 @@ class Clicks(msgspec.Struct, frozen=True, array_like=True, tag=True):
     def nbytes(self) -> int:
         return self.users.nbytes + self.items.nbytes + self.user.nbytes + self.item.nbytes + self.time.nbytes
 
+    def is_sound(self, latest_time: int) -> bool:
+        """Whether kernels can trust it, and it holds only what a reader accepts: for clicks that came from outside."""
+        return all(
+            texts.is_sound()
+            and np.diff(texts.offsets).max(initial=0) <= MAX_TEXT_BYTES
+            and (ids.dtype, len(ids)) == (np.int32, len(self))
+            and bool(((ids >= 0) & (ids < len(texts))).all())
+            for texts, ids in ((self.users, self.user), (self.items, self.item))
+        ) and (self.time.dtype == np.int64 and bool(((self.time >= EARLIEST_TIME) & (self.time <= latest_time)).all()))
+
     def rows(self) -> Iterator[tuple[str, str, int]]:
         users, items = self.users.tolist(), self.items.tolist()
         for user, item, time in zip(self.user.tolist(), self.item.tolist(), self.time.tolist(), strict=True):

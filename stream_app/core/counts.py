@@ -38,7 +38,9 @@ class Increments(NamedTuple):
         owned = dictionary.texts.take(items).hashes() % partitions == partition
         places_in = np.split(places.astype(np.int32), np.cumsum([len(some) for some in ids])[:-1])
         members = np.concatenate([place[changes.members] for place, changes in zip(places_in, batch, strict=True)])
-        heads = (np.concatenate([getattr(changes, name) for changes in batch]) for name in ("sizes", "counted", "signs"))
+        heads = (
+            np.concatenate([getattr(changes, name) for changes in batch]) for name in ("sizes", "counted", "signs")
+        )
         return cls(items, *_index(items, owned, members, *heads), members)
 
     def slices(self) -> Iterator[tuple[int, int]]:
@@ -175,7 +177,11 @@ def add_up(words: Array, starts: Array, sums: Array) -> Array:
 @kernel
 def entries_of(words: Array) -> tuple[Array, Array, Array]:
     """The item, other item and count of every entry in the rows."""
-    items, others, counts = np.empty(len(words), np.int32), np.empty(len(words), np.int32), np.ones(len(words), np.int32)
+    items, others, counts = (
+        np.empty(len(words), np.int32),
+        np.empty(len(words), np.int32),
+        np.ones(len(words), np.int32),
+    )
     size = 0
     for row in row_starts(words):
         entries, ones, end = row_parts(words, row)

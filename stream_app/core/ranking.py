@@ -113,7 +113,9 @@ def rank(
                 continue
             if other < len(banned) and banned[other]:
                 continue
-            value = _rank_value(by, Pair(float(count), float(held[item]), float(held[other]), float(sessions), row_total))
+            value = _rank_value(
+                by, Pair(float(count), float(held[item]), float(held[other]), float(sessions), row_total)
+            )
             if size == k and value < heap[0, _VALUE]:
                 if count < _SMALL_COUNTS:
                     too_popular[count] = held[other]

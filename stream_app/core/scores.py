@@ -45,7 +45,9 @@ def llr(pair: Pair) -> float:
     """Dunning's G², negative when the count is below chance."""
     surplus, not_x, not_y = _surplus(pair), pair.sessions - pair.x, pair.sessions - pair.y
     agreeing = _cell(pair.both, surplus, pair.x * pair.y) + _cell(not_x - pair.y + pair.both, surplus, not_x * not_y)
-    differing = _cell(pair.x - pair.both, -surplus, pair.x * not_y) + _cell(pair.y - pair.both, -surplus, not_x * pair.y)
+    differing = _cell(pair.x - pair.both, -surplus, pair.x * not_y) + _cell(
+        pair.y - pair.both, -surplus, not_x * pair.y
+    )
     return math.copysign(2 * (agreeing + differing), surplus) if not_x > 0 and not_y > 0 else 0.0
 
 

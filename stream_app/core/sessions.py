@@ -269,7 +269,9 @@ def _fold(
         name, length = name_offsets[user], name_offsets[user + 1] - name_offsets[user]
         old_user, old_sessions = old_start, (stored, old_end, old_end)
         while old_user < old_end:
-            if stored[old_user] == length and same_bytes(stored_bytes, 4 * (old_user + USER_HEADER), names, name, length):
+            if stored[old_user] == length and same_bytes(
+                stored_bytes, 4 * (old_user + USER_HEADER), names, name, length
+            ):
                 old_sessions = stored, sessions_start(stored, old_user), user_end(stored, old_user)
                 stored[old_user + USER_HEADER] = _REPLACED
             old_user = user_end(stored, old_user)

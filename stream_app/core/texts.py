@@ -49,6 +49,19 @@ class Texts(msgspec.Struct, frozen=True, array_like=True):
         data = self.data.tobytes()
         return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
 
+    def is_sound(self) -> bool:
+        """Whether kernels can trust it: for texts that came from outside."""
+        offsets, data = self.offsets, self.data
+        if (offsets.dtype, data.dtype) != (np.int64, np.uint8) or not len(offsets):
+            return False
+        if offsets[0] != 0 or offsets[-1] != len(data) or (np.diff(offsets) <= 0).any():
+            return False
+        starts_mid_character = (data[offsets[:-1]] & 0xC0 == 0x80).any()
+        return not starts_mid_character and data.tobytes().decode(errors="ignore").encode() == data.tobytes()
+
+    def pick(self, indices: Array) -> list[str]:
+        return self.take(indices).tolist()
+
     def take(self, indices: Array) -> "Texts":
         return Texts(*_take(self.offsets, self.data, indices.astype(np.int32, copy=False)))
 

@@ -29,7 +29,7 @@ from stream_app.store.runs import Run, RunIndex
 BLOCK_WORDS = 2048
 SMALL_RUN_WORDS = 1 << 18
 
-_FORMAT, _CONTENTS = b"format", b"contents"
+_FORMAT, _CONTENTS, _ERASING = b"format", b"contents", b"erasing"
 _INCOMING = "incoming-run"
 _OPEN_ATTEMPTS = 50
 
@@ -61,6 +61,8 @@ class Store:
     def __init__(self, path: Path, read_only: bool = False) -> None:
         self.path, self.version = path, Version()
         self._handles: weakref.WeakSet[_Family] = weakref.WeakSet()
+        if not exists(path) and any(path.glob("*.sst")):
+            raise Damaged(f"{path} is damaged: CURRENT is missing")  # RocksDB would start afresh, and delete the rest.
         with _explained(path):
             self._families = set(Rdict.list_cf(str(path))) - {"default"} if exists(path) else set()
             access = rocksdict.AccessType.read_only(False) if read_only else rocksdict.AccessType.read_write()
@@ -151,8 +153,8 @@ class Store:
             handle.ingest_external_file([incoming], moving)
         return Run(name, _index(np.concatenate(blocks), None), self._reader(handle))
 
-    def save(self, version: Version, sync: bool) -> None:
-        """Make `version` the store's contents, all at once."""
+    def save(self, version: Version, sync: bool, erasing: bool = False) -> None:
+        """Make `version` the store's contents, all at once. With `erasing`, `finish_erasing` has work to do."""
         batch, old_runs, runs = rocksdict.WriteBatch(raw_mode=True), self.version.runs, version.runs
         for name in runs.keys() - old_runs.keys():
             batch.put(_run_key(name), pack(runs[name].index))
@@ -161,9 +163,13 @@ class Store:
         for name, note in version.notes.items():
             if note != self.version.notes.get(name):
                 batch.put(_note_key(name), note)
+        for name in self.version.notes.keys() - version.notes.keys():
+            batch.delete(_note_key(name))
         tables = {table: [run.name for run in listed] for table, listed in version.tables.items()}
         batch.put(_CONTENTS, pack((tables, list(version.notes))))
         batch.put(_FORMAT, b"%d" % FORMAT_VERSION)
+        if erasing:
+            batch.put(_ERASING, b"")
 
         unused = self._families - runs.keys()
         durability = rocksdict.WriteOptions()
@@ -175,14 +181,18 @@ class Store:
                 self._db.drop_column_family(name)
                 self._families.remove(name)
 
-    def scrub(self) -> None:
-        """Remove from disk what earlier versions held in RocksDB's log and files."""
-        everything = rocksdict.CompactOptions()
-        everything.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
+    def finish_erasing(self) -> None:
+        """Remove what earlier versions left on disk, if a save asked for that, even one before a crash."""
         with _explained(self.path):
+            if self._db.get(_ERASING) is None:
+                return
+            self.save(self.version, sync=True)  # Drops the runs that a crash left behind.
+            everything = rocksdict.CompactOptions()
+            everything.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
             (self.path / _INCOMING).unlink(missing_ok=True)
             self._db.flush()
             self._db.compact_range(None, None, everything)
+            self._db.delete(_ERASING)
 
     def close(self) -> None:
         # The directory stays locked while any handle is open. Closing flushes, which fails on a full disk

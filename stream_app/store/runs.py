@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
@@ -91,30 +92,37 @@ class Table:
             return
         needed = [np.arange(len(run.index.firsts)) if keys is None else run.blocks_with(keys) for run in self.runs]
         for low, high in pairwise(self._bounds(needed)):
+            numbers = [
+                some[slice(*np.searchsorted(some, (between.start, between.stop)))].tolist()
+                for some, between in zip(needed, (run.blocks_between(low, high) for run in self.runs), strict=True)
+            ]
+            yield partial(self._read, numbers, low, high, keys)
 
-            def read(low: int = low, high: int = high) -> Array:
-                blocks = []
-                for run, numbers in zip(self.runs, needed, strict=True):
-                    between = run.blocks_between(low, high)
-                    start, stop = np.searchsorted(numbers, (between.start, between.stop))
-                    blocks += map(run.block, numbers[start:stop].tolist())
-                words = join(blocks)
-                starts = rows.row_starts(words)
-                found = words[starts]
-                wanted = (found >= low) & (found <= high - 1)
-                if keys is not None:
-                    wanted &= keys[np.minimum(np.searchsorted(keys, found), len(keys) - 1)] == found
-                return self.combine(words, rows.in_key_order(words, starts[wanted]))
+    def key_ranges(self, slice_words: int) -> list[tuple[int, int]]:
+        """Ranges that cover every row, each with about `slice_words` of them."""
+        every_block = [np.arange(len(run.index.firsts)) for run in self.runs]
+        return list(pairwise(self._bounds(every_block, slice_words))) if self.runs else []
 
-            yield read
+    def between(self, low: int, high: int) -> Array:
+        return self._read([run.blocks_between(low, high) for run in self.runs], low, high)
 
-    def _bounds(self, needed: Sequence[Array]) -> list[int]:
+    def _read(self, numbers: Iterable[Iterable[int]], low: int, high: int, keys: Array | None = None) -> Array:
+        """The rows from `low` to before `high`, in these blocks of each run."""
+        words = join(block for run, some in zip(self.runs, numbers, strict=True) for block in map(run.block, some))
+        starts = rows.row_starts(words)
+        found = words[starts]
+        wanted = (found >= low) & (found <= high - 1)
+        if keys is not None:
+            wanted &= keys.take(np.searchsorted(keys, found), mode="clip") == found
+        return self.combine(words, rows.in_key_order(words, starts[wanted]))
+
+    def _bounds(self, needed: Sequence[Array], slice_words: int = _SLICE_WORDS) -> list[int]:
         """Keys that cut the needed blocks into slices."""
         indexes = [(run.index, numbers) for run, numbers in zip(self.runs, needed, strict=True)]
         firsts = np.concatenate([index.firsts[numbers] for index, numbers in indexes])
         sizes = np.concatenate([index.offsets[numbers + 1] - index.offsets[numbers] for index, numbers in indexes])
         order = np.argsort(firsts, kind="stable")
-        cuts = {int(firsts[order[low]]) for low, _ in rows.even_ranges(sizes[order], _SLICE_WORDS)}
+        cuts = {int(firsts[order[low]]) for low, _ in rows.even_ranges(sizes[order], slice_words)}
         return sorted({*cuts, _PAST_LAST_KEY})
 
     def append(self, write: WriteRun, slices: Iterable[Array]) -> Self:

@@ -1,0 +1,66 @@
+"""The `cooccur` command. Its modules import NumPy, Numba and the like only when a command runs."""
+
+import os
+import sys
+from pkgutil import resolve_name
+
+import click
+
+from stream_app.errors import CooccurError
+
+# Each command's module and function, in the order of --help.
+COMMANDS = {
+    "demo": "serving:demo",
+    "worker": "cluster:worker",
+    "replay": "replay:replay",
+    "serve": "serving:serve",
+    "inspect": "inspect:inspect",
+    "top": "queries:top",
+    "status": "queries:status",
+    "export": "export:export",
+    "sessions": "control:sessions",
+    "forget": "control:forget",
+    "hide": "control:hide",
+    "unhide": "control:unhide",
+    "catalog": "control:catalog",
+    "backup": "backups:backup",
+    "restore": "backups:restore",
+    "verify": "backups:verify",
+    "reset": "cluster:reset",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = resolve_name(f"stream_app.cli.{COMMANDS[cmd_name]}")
+        for option in command.params:
+            # Consent to delete is never inherited from the environment.
+            if isinstance(option, click.Option) and (flag := max(option.opts, key=len)) not in ("--yes", "--replace"):
+                option.envvar = "COOCCUR_" + flag.lstrip("-").replace("-", "_").upper()
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="cooccur")
+def cooccur() -> None:
+    """Exact item-to-item co-occurrence counts, from live Kafka clicks and historic logs.
+
+    Any option can also come from the environment: --session-gap is COOCCUR_SESSION_GAP.
+    """
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose idle threads spin at start.
+    try:
+        cooccur(prog_name="cooccur")
+    except CooccurError as error:
+        sys.exit(f"Error: {error}")
+    except UnicodeEncodeError:
+        sys.exit("Error: an argument or a result is not valid in this terminal's encoding; use a UTF-8 locale")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")

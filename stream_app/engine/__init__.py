@@ -1,0 +1,1 @@
+"""The embedded engine, and the queries and commands that it and a cluster both run."""

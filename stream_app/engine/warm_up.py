@@ -1,0 +1,22 @@
+"""Compile or load the kernels ahead of need. Numba holds the GIL meanwhile, which would stall a running server."""
+
+import gc
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stream_app.core.clicks import Clicks
+from stream_app.core.texts import partition_of
+from stream_app.engine.embedded import Embedded
+from stream_app.engine.source import Local
+from stream_app.settings import Wanted
+
+
+def warm_up() -> None:
+    with TemporaryDirectory(prefix="cooccur-") as scratch:
+        for time in range(3):
+            with Embedded.open(Path(scratch), Wanted()) as model:
+                model.submit([Clicks.of([("user", "a", time), ("user", f"b{time}", time)]).take(slice(None))])
+                Local(model).query("top", item="a")
+                Local(model).query("status")
+    partition_of("a", 2)
+    gc.freeze()  # Else every full collection walks all that the libraries have loaded, and stalls queries.

@@ -1,0 +1,99 @@
+"""Ranked reads of one partition of the count table."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from stream_app.core import counts, ranking
+from stream_app.core.jit import Array
+from stream_app.core.ranking import EACH_ROW, FIRST_SCORE, ITEM, OTHER, OVERALL, OVERALL_ONCE
+from stream_app.parallel import ordered_map
+from stream_app.scores import DIRECTED, SCORES, Score
+from stream_app.tables.counts import CountTable
+
+Result = dict[str, Any]
+
+_FIRST_LOOK = 64  # rows of best sellers that are read to learn how high a top pair's count must be
+
+
+class Ranker:
+    def __init__(self, table: CountTable, by: Score, k: int, min_count: int, category: str | None = None) -> None:
+        self._table, self._by, self._k, self._min_count = table, by, k, max(1, min_count)
+        self._banned = table.banned(category)
+
+    def rank(self, words: Array, scope: int = EACH_ROW) -> Array:
+        table, by = self._table, SCORES.index(self._by)
+        model = table.held, table.totals.sessions, table.items.offsets, table.items.data
+        return ranking.rank(words, *model, self._banned, by, self._k, self._min_count, scope)
+
+    def neighbours(self, item: int) -> list[Result]:
+        ranked = self.rank(self._table.rows.row(item))
+        names = self._table.items.pick(ranked[:, OTHER])
+        return [result(name, scores) for name, scores in zip(names, ranked[:, FIRST_SCORE:].tolist(), strict=True)]
+
+    def candidates(self, least_sessions: int = 1) -> Array:
+        """The items whose rows can have a result."""
+        allowed = self._table.held >= max(self._min_count, least_sessions)
+        return np.flatnonzero(allowed & ~self._banned if len(self._banned) else allowed)
+
+    def top_pairs(self) -> list[Result]:
+        least = 1
+        if self._by in ("count", "support"):
+            # No pair's count exceeds either item's, so the best sellers' pairs rule out most rows.
+            items = self.candidates()
+            best_sellers = np.sort(items[np.argsort(-self._table.held[items])[: _FIRST_LOOK + self._k]])
+            if len(found := self._best_in(best_sellers)) == self._k:
+                least = found[-1]["count"]
+        return self._best_in(self.candidates(least))
+
+    def _best_in(self, items: Array) -> list[Result]:
+        scope, names = OVERALL if self._by in DIRECTED else OVERALL_ONCE, self._table.items
+        best: list[Result] = []
+        for ranked in self._each_slice(items, lambda words: self.rank(words, scope)):
+            pairs = zip(names.pick(ranked[:, ITEM]), names.pick(ranked[:, OTHER]), ranked.tolist(), strict=True)
+            best += [{"item": item, "other": other} | result(item, row[FIRST_SCORE:]) for item, other, row in pairs]
+            best = best_pairs(best, self._by, self._k)
+        return best
+
+    def _each_slice(self, items: Array, work: Callable[[Array], Array]) -> Iterator[Array]:
+        return ordered_map(lambda read: work(read()), self._table.rows.readers(items))
+
+    def top_items(self, among: Array | None = None) -> list[Result]:
+        """By number of sessions."""
+        table, items = self._table, self.candidates()
+        items = items if among is None else items[among[items]]
+        best = self.rank(counts.row_of(items, table.held[items], items[0])) if len(items) else np.empty((0, 3))
+        return [
+            {"item": name, "sessions": int(count), "support": count / table.totals.sessions}
+            for name, count in zip(table.items.pick(best[:, OTHER]), best[:, FIRST_SCORE].tolist(), strict=True)
+        ]
+
+
+def result(item: str, scores: list[float]) -> Result:
+    count, probability, share, support, lift, jaccard, cosine, phi, llr = scores
+    return {
+        "item": item,
+        "count": int(count),
+        "probability": _defined(probability),
+        "share": _defined(share),
+        "support": _defined(support),
+        "lift": _defined(lift),
+        "jaccard": _defined(jaccard),
+        "cosine": _defined(cosine),
+        "phi": _defined(phi),
+        "llr": llr,
+    }
+
+
+def _defined(score: float) -> float | None:
+    return score if score == score else None
+
+
+def best_pairs(pairs: list[Result], by: Score, k: int) -> list[Result]:
+    """The order of `core.ranking`, for results of several slices or partitions."""
+
+    def order(pair: Result) -> tuple[float, int, str, str]:
+        return np.inf if pair[by] is None else -pair[by], -pair["count"], pair["item"], pair["other"]
+
+    return sorted(pairs, key=order)[:k]

@@ -1,0 +1,1 @@
+"""The HTTP views that `serve`, `demo` and every worker share, and their client."""
