@@ -46,6 +46,13 @@ class Itemsets(msgspec.Struct, frozen=True, array_like=True):
         """Of a `union`: the children of node `n` are the nodes `offsets[n]:offsets[n + 1]`."""
         return np.searchsorted(self.parents, np.arange(len(self) + 1, dtype=np.int32))
 
+    def under(self, node: int) -> Array:
+        """The node and its descendants, of a `union`."""
+        offsets, levels = self.child_offsets(), [np.array([node])]
+        while len(levels[-1]):
+            levels.append(np.arange(offsets[levels[-1][0]], offsets[levels[-1][-1] + 1]))
+        return np.concatenate(levels)
+
     def members(self, nodes: Array) -> Array:
         """A row of items for each node, padded on the right with -1."""
         columns = [self.items[nodes]]
