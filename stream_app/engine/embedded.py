@@ -18,6 +18,7 @@ from stream_app.store import directory
 from stream_app.store.database import Store, Version
 from stream_app.tables.counts import CountTable
 from stream_app.tables.sessions import SessionTable
+from stream_app.timings import COMMITS
 
 
 class _Moment:
@@ -125,7 +126,7 @@ class Embedded(Shards):
     def submit(self, messages: Sequence[SessionMessage], tally: Tally | None = None) -> None:
         if self._read_only:
             raise CooccurError(f"{self._store.path} is open for reading only")
-        with self._writing:
+        with self._writing, COMMITS.time("embedded"):
             before, write = self._now, self._store.write_run
             sessions, told = before.sessions.fold(messages, write)
             counts, total = before.counts.fold(told, write), before.tally
