@@ -107,14 +107,14 @@ class _SendSessions(_Pass[_Ranked], frozen=True):
         return _Ranked(*search.ranked_sessions(baskets.offsets, baskets.members, ranks))
 
 
-class _OnlyBaskets(_Pass[Baskets], frozen=True):
+class AllBaskets(_Pass[Baskets], frozen=True):
     def over(self, baskets: Baskets) -> Baskets:
         return baskets
 
 
 def frequent_in_model(shards: Shards, goal: Goal) -> Frequent:
     if shards.partitions == 1:
-        return frequent_in_baskets(shards.ask(0, _OnlyBaskets()), goal)
+        return frequent_in_baskets(shards.ask(0, AllBaskets()), goal)
     with shards.frozen() as still:
         return _frequent(still.ask_all, goal)
 
