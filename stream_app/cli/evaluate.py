@@ -23,7 +23,7 @@ from stream_app.settings import Wanted
 @click.option(
     "--sample",
     type=click.IntRange(1),
-    default=100_000,
+    default=50_000,
     show_default=True,
     metavar="N",
     help="The most predictions to make.",

@@ -1,7 +1,6 @@
 """Frequent itemsets and association rules."""
 
 from decimal import ROUND_CEILING, Context
-from io import BytesIO
 from typing import Annotated, Literal
 
 import msgspec
@@ -21,6 +20,7 @@ from stream_app.tables.counts import CountTable
 
 MAX_RULES = 1_000_000
 MAX_SPLITS = 100_000_000  # rules to try; an itemset of n items has 2^n - 2
+_ROWS_AT_ONCE = 2000  # Polars holds the GIL while it writes JSON.
 
 Measure = Literal["confidence", "lift", "count", "support", "leverage", "conviction"]
 
@@ -39,8 +39,7 @@ class _Mining(Query, frozen=True):
         """`results` is JSON already. A million Python objects would hold the GIL to be built, encoded and freed."""
         found = mining_passes.frequent_in_model(shards, self._goal(shards))
         table, items = self.tabulate(found)
-        table.write_json(encoded := BytesIO())
-        reply = {"sessions": found.sessions, "min_count": found.min_count, "results": msgspec.Raw(encoded.getbuffer())}
+        reply = {"sessions": found.sessions, "min_count": found.min_count, "results": _as_json(table)}
         return labelled(reply, items, shards)
 
     def tabulate(self, found: Frequent) -> tuple[pl.DataFrame, list[str]]:
@@ -143,6 +142,15 @@ def _near_the_top(values: Array, k: int | None) -> Array:
 def _order(keys: list[Array], k: int | None) -> Array:
     columns = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
     return columns.select(pl.arg_sort_by(columns.columns)).to_series().to_numpy()[:k]
+
+
+def _as_json(table: pl.DataFrame) -> msgspec.Raw:
+    encoded = bytearray()
+    for rows in table.iter_slices(_ROWS_AT_ONCE):
+        encoded += b"," if encoded else b"["
+        encoded += rows.write_json()[1:-1].encode()
+    encoded += b"]" if encoded else b"[]"
+    return msgspec.Raw(encoded)
 
 
 def _too_many(what: str, needed: int, found: Frequent) -> CooccurError:

@@ -64,7 +64,8 @@ def refusal(model, query, **asked):
 
 
 @pytest.fixture(autouse=True)
-def many_jobs(monkeypatch):
+def small_slices(monkeypatch):
+    monkeypatch.setattr(mining, "_ROWS_AT_ONCE", 100)
     monkeypatch.setattr(itemsets_search, "_LEAST_JOB", 1)
 
 
