@@ -1,6 +1,5 @@
 """JSON files: an event a line, or events spread over lines, in one array or one after another."""
 
-
 import numpy as np
 
 from stream_app.inputs.events import cut_events, fields_found
