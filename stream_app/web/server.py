@@ -6,28 +6,80 @@ import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
+from time import perf_counter
+from typing import NamedTuple
 
 from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
 
+from stream_app.engine.registry import QUERIES
 from stream_app.engine.shards import Shards
 from stream_app.errors import CooccurError
 from stream_app.inputs.messages import MessageReader
 from stream_app.inputs.options import ReadOptions
+from stream_app.web import dashboard, openapi
+from stream_app.web.guard import Access, Guard
 from stream_app.web.intake import Intake
+from stream_app.web.metrics import REQUESTS, Metrics
 from stream_app.web.protocol import MAX_BODY_BYTES
-from stream_app.web.replies import explain_errors
+from stream_app.web.replies import error_reply, explain
 from stream_app.web.views import Views
 
 _MAX_URL_BYTES = 1 << 18  # room for a basket of long URLs
+_ON_EVERY_REPLY = (("X-Content-Type-Options", "nosniff"), ("Cross-Origin-Resource-Policy", "same-origin"))
 
 
 def make_app(
     shards: Shards, reading: ReadOptions, host: str, memory: int, more: Iterable[web.RouteDef] = ()
 ) -> web.Application:
     intake = Intake(shards, cache(lambda: MessageReader(reading, shards.identity.settings.needs_time)), memory)
-    app = web.Application(middlewares=[explain_errors], client_max_size=MAX_BODY_BYTES)
-    app.add_routes([*Views(shards).routes(), web.post("/v1/clicks", intake.post), *more])
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    doors: dict[web.AbstractRoute, _Door] = {}
+
+    def add(access: Access, *routes: web.RouteDef) -> None:
+        for route in routes:
+            doors.update(dict.fromkeys(route.register(app.router), _Door(route.path, access)))
+
+    for view in Views(shards).routes():
+        add(_access_to(view.path), view)
+    add("read", web.get("/metrics", Metrics(shards).scrape))
+    add("static", web.get("/openapi.json", openapi.view), *dashboard.routes())
+    add("write", web.post("/v1/clicks", intake.post), *more)
+    app.middlewares.append(_gate(Guard(host), doors))
+    app.on_response_prepare.append(_confine)
     return app
+
+
+class _Door(NamedTuple):
+    name: str
+    access: Access
+
+
+def _access_to(path: str) -> Access:
+    return "probe" if path in ("/healthz", "/readyz") else QUERIES[path.removeprefix("/v1/")].access
+
+
+def _gate(guard: Guard, doors: dict[web.AbstractRoute, _Door]) -> Middleware:
+    """Admit, answer and time a request. One middleware does all three, as each layer adds to every query."""
+    unknown = _Door("unknown", "read")  # The router answers these itself, with 404 or 405.
+
+    @web.middleware
+    async def gate(request: web.Request, handler: Handler) -> web.StreamResponse:
+        started = perf_counter()
+        name, access = doors.get(request.match_info.route, unknown)
+        refusal = guard.refusal(access, request.headers)
+        try:
+            response = error_reply(*refusal) if refusal else await handler(request)
+        except Exception as error:
+            response = explain(error, name)
+        REQUESTS.observe((name, response.status), perf_counter() - started)
+        return response
+
+    return gate
+
+
+async def _confine(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.extend(_ON_EVERY_REPLY)
 
 
 @asynccontextmanager
