@@ -23,7 +23,7 @@ from stream_app.scores import SCORES
 @click.option("--top", type=int, metavar="K", help="Only each item's best K.")
 @click.option("--by", type=click.Choice(SCORES), help="The score to rank by.  [default: probability]")
 @click.option("--min-count", type=int, metavar="N", help="Leave out pairs that fewer sessions hold.")
-@click.option("--verbatim", is_flag=True, help="In CSV, leave text that a spreadsheet would run as a formula.")
+@click.option("--verbatim", is_flag=True, help="Escape nothing, not even what a spreadsheet would run as a formula.")
 @reads_model
 def export(source: Source, out: Path, kind: str | None, verbatim: bool, **asked: Any) -> None:
     """Write both directions of every pair, with every score."""
@@ -42,8 +42,10 @@ def export(source: Source, out: Path, kind: str | None, verbatim: bool, **asked:
     written = write_table(frames, out, kind, verbatim)
     click.echo(f"Wrote {counted(written.rows, 'row')}{'' if str(out) == '-' else f' to {out}'}.", err=True)
     if written.cells_changed:
-        click.echo(
-            f"Put ' before {counted(written.cells_changed, 'cell')} that a spreadsheet would run as a formula; "
-            "--verbatim leaves them as they are.",
-            err=True,
+        cells = counted(written.cells_changed, "cell")
+        change = (
+            f"Put ' before {cells} that a spreadsheet would run as a formula"
+            if kind == "csv"
+            else f"Escaped separators with a backslash in {cells}"
         )
+        click.echo(f"{change}; --verbatim leaves them as they are.", err=True)

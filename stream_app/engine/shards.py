@@ -28,7 +28,7 @@ class Question(msgspec.Struct, Generic[Answer], frozen=True):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        QUESTIONS[cls.__name__] = cls
+        assert QUESTIONS.setdefault(cls.__name__, cls) is cls, "questions are told apart by name"
 
     def answer(self, view: Any) -> Answer:
         raise NotImplementedError
@@ -92,6 +92,10 @@ class Shards(ABC):
     def awaited(self) -> str | None:
         """What the process is waiting for before it can answer, if anything. Never blocks."""
         return None
+
+    def stale_seconds(self) -> float:
+        """How long the broker has been silent, or 0. Never blocks."""
+        return 0.0
 
     @property
     def partitions(self) -> int:

@@ -52,7 +52,7 @@ class Views:
             else:
                 query = await self._in_thread(_from_body, kind, await request.read())
             if isinstance(query, Query) and query.is_quick(self._shards):
-                return json_reply(query.run(self._shards))
+                return self._answer(query)
             with self._admitted(entry.heavy):
                 if isinstance(query, Stream):
                     return await self._stream(request, query.pages(self._shards))
@@ -61,7 +61,8 @@ class Views:
         return view
 
     def _answer(self, query: Query) -> web.Response:
-        return json_reply(query.run(self._shards))
+        reply, stale = query.run(self._shards), self._shards.stale_seconds()
+        return json_reply({"stale_seconds": round(stale, 3), **reply} if stale else reply)
 
     async def _in_thread(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)

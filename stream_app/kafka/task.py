@@ -1,0 +1,194 @@
+"""One partition of one stage: open it, take batch after batch, and after any error open it again."""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from aiokafka import errors
+
+from stream_app.errors import CooccurError
+from stream_app.inputs.messages import MessageReader
+from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe
+from stream_app.kafka.log import Fetched, Log, Partition
+from stream_app.kafka.topics import Topics
+from stream_app.settings import Identity
+from stream_app.timings import COMMITS
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+# A stage that has caught up starts a batch at most this often. Each has a fixed cost, and a trickle would pay it per click.
+_PACE_SECONDS = 0.1
+_WAIT_SECONDS = 1
+_RETRY_SECONDS = 0.5
+_STUCK_SECONDS = 600
+_COMPLAINT_SECONDS = 30
+_DENIED = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+)
+
+
+class Group(Protocol):
+    """What a task needs of the consumer group."""
+
+    @property
+    def is_rebalancing(self) -> bool: ...
+
+    async def hand_to_agent(self, partition: Partition, process: Callable[[], Awaitable[None]]) -> None: ...
+
+    async def commit(self, partition: Partition, offset: int, text: str) -> None: ...
+
+
+@dataclass
+class Context:
+    """What a worker's tasks share."""
+
+    connection: Connection
+    topics: Topics
+    identity: Identity
+    state: Path
+    reader: MessageReader
+    threads: Executor
+    snapshot_bytes: int | None
+    group: Group = field(init=False)
+    batch_bytes: int = 1 << 20
+    heard_at: float = field(default_factory=time.monotonic)  # when a broker last answered a fetch
+    _complained_at: dict[str, float] = field(default_factory=dict)
+
+    def may_complain(self, kind: str) -> bool:
+        """True now and then, so that lasting trouble does not flood the log."""
+        if is_due := time.monotonic() - self._complained_at.get(kind, -_COMPLAINT_SECONDS) >= _COMPLAINT_SECONDS:
+            self._complained_at[kind] = time.monotonic()
+        return is_due
+
+
+class Task(ABC):
+    stage: str
+
+    def __init__(self, context: Context, partition: Partition) -> None:
+        self.context, self.partition = context, partition
+        self.position: int | None = None  # everything before it has reached the next stage
+        self.fresh_at = time.monotonic()  # when it last had nothing left to read
+        self.is_ready = False
+        self._goal: int | None = None
+        self._trouble: str | None = None
+        self._busy_since: float | None = None
+
+    @abstractmethod
+    async def open(self, reader: Log, opened: AsyncExitStack) -> None:
+        """Find the position to read from. What is pushed on `opened` is closed before the next opening."""
+
+    @abstractmethod
+    async def process(self, fetched: Fetched) -> None:
+        """Move the position past some or all of the batch. It is never retried."""
+
+    async def between_batches(self, is_caught_up: bool) -> None:  # noqa: B027
+        pass
+
+    async def recover(self, error: Exception) -> None:  # noqa: B027
+        pass
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+    @property
+    def fault(self) -> str | None:
+        """What is wrong, other than an absent broker."""
+        if self._busy_since is not None and time.monotonic() - self._busy_since > _STUCK_SECONDS:
+            return f"{self.partition} has been on one batch for over {_STUCK_SECONDS} seconds"
+        return self._trouble
+
+    def catch_up_again(self) -> None:
+        """Give no answers until it has reached what is now the log's end."""
+        self.is_ready, self._goal = False, None
+
+    async def run(self) -> None:
+        try:
+            while True:
+                # Opening fences the partition's last owner, who may be its next.
+                while self.context.group.is_rebalancing:
+                    await asyncio.sleep(0.02)
+                try:
+                    async with Log(self.context.connection) as reader, AsyncExitStack() as opened:
+                        await self.open(reader, opened)
+                        await self._follow(reader)
+                except Exception as error:
+                    self._report(error)
+                    await self.recover(error)
+                    await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            await self.close()
+
+    async def _follow(self, reader: Log) -> None:
+        while True:
+            assert self.position is not None
+            wait = _WAIT_SECONDS if self.is_ready or self._goal is not None else 0
+            fetched = await reader.fetch(self.partition, self.position, self.context.batch_bytes, wait)
+            fetched_at = self.context.heard_at = time.monotonic()
+            if self._goal is None:
+                self._goal = fetched.log_end
+            if fetched.data:
+                await self.context.group.hand_to_agent(self.partition, partial(self._timed, fetched))
+            self._trouble = None
+            self.is_ready = self.is_ready or (self._goal is not None and self.position >= self._goal)
+            if is_caught_up := self.position >= fetched.stable_end:
+                self.fresh_at = fetched_at
+            await self.between_batches(is_caught_up)
+            if is_caught_up and fetched.data:
+                await asyncio.sleep(fetched_at + _PACE_SECONDS - time.monotonic())
+
+    async def _timed(self, fetched: Fetched) -> None:
+        self._busy_since = time.monotonic()
+        try:
+            with COMMITS.time(self.stage):
+                await self.process(fetched)
+        finally:
+            self._busy_since = None
+
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, BROKER_ERRORS) and not isinstance(error, _DENIED):
+            if not isinstance(error, errors.CommitFailedError) and self.context.may_complain("broker"):
+                log.warning(
+                    "%s is waiting for Kafka (%s); answers come from what is held", self.partition, describe(error)
+                )
+            return
+        hint = "; docs/runbook.md lists the ACLs" if isinstance(error, _DENIED) else ""
+        self._trouble = f"{self.partition} cannot go on: {describe(error)}{hint}"
+        if self.context.may_complain(str(self.partition)):
+            log.error(
+                "%s", self._trouble, exc_info=None if isinstance(error, (CooccurError, OSError, *_DENIED)) else error
+            )
+
+    async def compute(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        return await in_thread(self.context.threads, work, *arguments)
+
+
+async def in_thread(threads: Executor | None, work: Callable[..., Result], *arguments: Any) -> Result:
+    """If cancelled, it first lets the work end, so that nothing is closed under it."""
+    running = asyncio.get_running_loop().run_in_executor(threads, work, *arguments)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await running
+        raise
+
+
+async def stop(running: asyncio.Task[Any]) -> None:
+    """Cancel a task and wait for it. Its outcome no longer matters."""
+    running.cancel()
+    await asyncio.wait([running])
+    if not running.cancelled():
+        running.exception()

@@ -1,0 +1,110 @@
+"""Start a worker, and stop it so that its partitions move at once."""
+
+import asyncio
+import logging
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import uvloop
+
+from stream_app.engine.warm_up import warm_up
+from stream_app.errors import CooccurError
+from stream_app.inputs.messages import MessageReader
+from stream_app.inputs.options import ReadOptions
+from stream_app.kafka.admin import Admin
+from stream_app.kafka.cluster import Cluster
+from stream_app.kafka.connection import Connection
+from stream_app.kafka.faust_app import FaustGroup
+from stream_app.kafka.feeder import explained
+from stream_app.kafka.node import Node
+from stream_app.kafka.peers import Peers
+from stream_app.kafka.task import Context, stop
+from stream_app.kafka.topics import App, Topics
+from stream_app.parallel import THREADS
+from stream_app.settings import Wanted
+from stream_app.store.directory import WorkerDirectory
+from stream_app.web import server
+
+log = logging.getLogger(__name__)
+
+_LEAVE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """`cooccur worker --help` explains each."""
+
+    broker: str
+    topics: tuple[str, ...]
+    app: str
+    state: Path
+    host: str
+    port: int
+    advertise: str | None
+    partitions: int | None
+    wanted: Wanted
+    reading: ReadOptions
+    memory: int
+    group_timeout: int
+    snapshot_bytes: int | None
+
+
+def run_worker(options: WorkerOptions) -> None:
+    connection, topics = Connection.to(options.broker), Topics(options.app)
+    if options.advertise and urlsplit(options.advertise).scheme not in ("http", "https"):
+        raise CooccurError(f"--advertise takes a URL such as http://worker-1:6066; got {options.advertise!r}")
+    MessageReader(options.reading, needs_time=True)  # Refuses bad options before anything is created.
+    uvloop.run(_work(options, connection, topics))
+
+
+async def _work(options: WorkerOptions, connection: Connection, topics: Topics) -> None:
+    async with AsyncExitStack() as opened:
+        with explained(connection):
+            await connection.check()
+            admin = await opened.enter_async_context(Admin(connection))
+            app = App(connection, admin, topics)
+            await app.check_sources(options.topics)
+            directory = opened.enter_context(WorkerDirectory(options.state))
+            directory.check_model(await app.identity())
+            identity = await app.join(options.wanted, options.partitions)
+            directory.claim_for(identity)
+        warm_up()  # Before joining the group, whose heartbeats it would delay.
+
+        reader = MessageReader(options.reading, identity.settings.needs_time)
+        threads = ThreadPoolExecutor(THREADS + 1, "fold")  # One more, so that a long merge holds up no other partition.
+        context = Context(connection, topics, identity, options.state, reader, threads, options.snapshot_bytes)
+        node = Node(context, options.memory, options.group_timeout)
+        context.group = group = FaustGroup(context, options.topics, options.group_timeout, node.assign)
+        peers = Peers(node)
+        cluster = Cluster(node, group, peers, admin, options.topics)
+        opened.push_async_callback(peers.close)
+        opened.push_async_callback(cluster.close)
+
+        stopping = server.stop_requested()
+        views = server.make_app(cluster, options.reading, options.host, options.memory, peers.routes())
+        port = await opened.enter_async_context(server.listening(views, options.host, options.port))
+        url = options.advertise or server.url_of(_reachable(options.host), port)
+        log.info("worker of %s serving at %s", options.app, url)
+
+        running = [asyncio.create_task(job) for job in (group.run(url), node.keep_house(), stopping.wait())]
+        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        await node.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(group.leave(), _LEAVE_SECONDS)
+        await asyncio.gather(*map(stop, running))
+        if not stopping.is_set():
+            done.pop().result()
+            raise CooccurError(group.fault)
+        log.info("stopped")
+
+
+def _reachable(host: str) -> str:
+    with suppress(ValueError):
+        if ip_address(host).is_unspecified:
+            return socket.gethostname()
+    return host
