@@ -10,7 +10,7 @@ from stream_app.inputs.options import FORMATS, ReadOptions
 
 Command = Callable[..., Any]
 
-_FOR_CLICKS = [
+_FOR_CLICKS: list[Callable[[Command], Command]] = [
     click.option("--user", metavar="FIELD", help="The user's field: a name, a dotted path, or fallbacks such as a,b."),
     click.option("--item", metavar="FIELD", help="The item's field. events[].id reads a list of events."),
     click.option(
@@ -25,13 +25,15 @@ _FOR_CLICKS = [
     click.option("--since", metavar="TIME", help="Keep clicks from this time on."),
     click.option("--until", metavar="TIME", help="Keep clicks before this time."),
     click.option(
-        "--time-format", metavar="FORMAT", help="A pattern such as '%d/%m/%Y %H:%M', or epoch, s, ms, us, ns or excel."
+        "--time-format",
+        metavar="FORMAT",
+        help="A pattern such as '%d/%m/%Y %H:%M', or day-first, month-first, epoch, s, ms, us, ns or excel.",
     ),
     click.option(
         "--timezone", metavar="ZONE", help="The zone of times that name none, such as Europe/Paris. [default: UTC]"
     ),
 ]
-_FOR_FILES = [
+_FOR_FILES: list[Callable[[Command], Command]] = [
     click.option("--format", type=click.Choice(FORMATS), help="The files' format, where it is not plain to see."),
     click.option(
         "--separator", metavar="TEXT", help="What separates CSV fields or a basket's items; also tab or space."
@@ -53,11 +55,9 @@ def file_options(command: Command) -> Command:
 
 
 def _gathered(command: Command, options: list[Callable[[Command], Command]]) -> Command:
-    names = ReadOptions.__struct_fields__[: len(options)]
-
     @wraps(command)
     def with_reading(*arguments: Any, **given: Any) -> Any:
-        reading = ReadOptions(**{name: given.pop(name) for name in names})
+        reading = ReadOptions(**{name: given.pop(name) for name in ReadOptions.__struct_fields__ if name in given})
         return command(*arguments, reading=reading, **given)
 
     decorated: Command = with_reading

@@ -63,7 +63,7 @@ def is_placeholder(data: Array, start: int, end: int) -> bool:
     for step in range(end - start):
         if not 0 < data[start + step] < 128:
             return False
-        packed |= np.int64(data[start + step]) << 7 * step
+        packed |= int(data[start + step]) << 7 * step
     return packed in _PACKED_PLACEHOLDERS
 
 

@@ -1,4 +1,4 @@
-"""Epoch numbers and ISO 8601 times, told apart value by value."""
+"""Epoch numbers, ISO 8601 and access logs' times, told apart value by value."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ FAR_FUTURE = 9 * 10**18
 _ZERO, _POINT, _COMMA, _MINUS, _PLUS, _COLON, _SLASH, _SPACE, _T, _Z, _E = b"0.,-+:/ tze"
 _LOWER_CASE = 32
 _UTC, _GMT = int.from_bytes(b"utc"), int.from_bytes(b"gmt")
+_MONTHS = tuple(map(int.from_bytes, b"jan feb mar apr may jun jul aug sep oct nov dec".split()))
 _POWERS = 10 ** np.arange(20, dtype=np.uint64)
 
 
@@ -77,7 +78,7 @@ def _epoch(data: Array, at: int, end: int, unit: int) -> tuple[int, int]:
         if is_digit(byte):
             if count < 19:
                 digits = digits * np.uint64(10) + np.uint64(byte - _ZERO)
-                count += digits > 0
+                count += int(digits > 0)
                 exponent -= point
             else:
                 exponent += 1 - point
@@ -87,9 +88,11 @@ def _epoch(data: Array, at: int, end: int, unit: int) -> tuple[int, int]:
             break
         at += 1
     if at > start and _peek(data, at, end) | _LOWER_CASE == _E:
-        power, at = _number(data, at + 1 + (_peek(data, at + 1, end) == _PLUS), end, 2)
+        signed = _peek(data, at + 1, end) == _PLUS
+        from_spreadsheet = signed and data[at] != _E and count <= 6
+        power, at = _number(data, at + 1 + signed, end, 2)
         # A spreadsheet's 1.76723E+12 is hours from the time that it once was.
-        if power < 0 or count <= 6:
+        if power < 0 or from_spreadsheet:
             return 0, UNREADABLE
         exponent += power
     if at == start or at < end:
@@ -115,7 +118,7 @@ def _clock(data: Array, at: int, end: int) -> tuple[int, int]:
         if _peek(data, at, end) in (_POINT, _COMMA):
             start = at + 1
             fraction, at = _number(data, start, end, 9)
-            fraction *= np.int64(_POWERS[9 - (at - start)])
+            fraction *= 10 ** (9 - (at - start))
             at = _number(data, at, end, 9)[1]
     seconds = 3600 * hour + 60 * minute + second
     if min(hour, minute, second, fraction) < 0 or minute > 59 or second > 60 or seconds > 86_400:
@@ -124,12 +127,19 @@ def _clock(data: Array, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _utc_name(data: Array, at: int, end: int) -> int:
-    """Step over a space, and over Z, UTC or GMT."""
-    at += _peek(data, at, end) == _SPACE
+def _word(data: Array, at: int, end: int) -> int:
+    """Three letters, in lower case, as one number."""
     word = 0
     for step in range(3):
         word = word << 8 | _peek(data, at + step, end) | _LOWER_CASE
+    return word
+
+
+@inline
+def _utc_name(data: Array, at: int, end: int) -> int:
+    """Step over a space or tab, and over Z, UTC or GMT."""
+    at += at < end and data[at] <= _SPACE
+    word = _word(data, at, end)
     return at + 3 if word in (_UTC, _GMT) else at + (word >> 16 == _Z)
 
 
@@ -151,20 +161,31 @@ def _zone(data: Array, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _iso(data: Array, start: int, end: int) -> tuple[int, int]:
-    year, at = _number(data, start, end, 4)
+def _date(data: Array, start: int, end: int) -> tuple[int, int, int, int]:
+    """The year, month and day of 2015-05-17, or of an access log's 17/May/2015, and where the text goes on."""
+    first, at = _number(data, start, end, 4)
     mark = _peek(data, at, end)
+    if mark == _SLASH and at <= start + 2 and _peek(data, at + 4, end) == _SLASH:
+        month, name = 12, _word(data, at + 1, end)
+        while month > 0 and _MONTHS[month - 1] != name:
+            month -= 1
+        year, at = _number(data, at + 5, end, 4)
+        return year, month, first, at
     step = int(mark in (_MINUS, _SLASH, _POINT))
-    if at != start + 4:
-        return 0, UNREADABLE
     month, at = _number(data, at + step, end, 2)
     if step and _peek(data, at, end) != mark:
-        return 0, UNREADABLE
+        return 0, 0, 0, at
     day, at = _number(data, at + step, end, 2)
+    return first, month, day if step or at == start + 8 else 0, at
+
+
+@inline
+def _calendar_time(data: Array, start: int, end: int) -> tuple[int, int]:
+    year, month, day, at = _date(data, start, end)
     days, clock = _days(year, month, day), 0
     if not (year >= 1900 and 1 <= month <= 12 and day >= 1 and days < _days(year + month // 12, month % 12 + 1, 1)):
         return 0, UNREADABLE
-    if _peek(data, at, end) | _LOWER_CASE in (_T, _SPACE) and is_digit(_peek(data, at + 1, end)):
+    if _peek(data, at, end) | _LOWER_CASE in (_T, _SPACE, _COLON) and is_digit(_peek(data, at + 1, end)):
         clock, at = _clock(data, at + 1, end)
     east, kind = _zone(data, at, end)
     if clock < 0:
@@ -181,7 +202,7 @@ def _read(offsets: Array, data: Array, unit: int) -> tuple[Array, Array]:
         if not is_placeholder(data, start, end):
             value, kind = _epoch(data, start, end, unit)
             if kind == UNREADABLE:
-                value, kind = _iso(data, start, end)
+                value, kind = _calendar_time(data, start, end)
         values[index], kinds[index] = value, kind
     return values, kinds
 

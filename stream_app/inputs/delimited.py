@@ -1,7 +1,7 @@
 """CSV, TSV and their kin.
 
-A piece with no quotes in it is only cut at its separators. Polars reads one whose quoting is regular, and the csv module
-reads the rest record by record, so that a broken line costs no other.
+A piece with no quotes in it is only cut at its separators. Polars reads one whose quoting is regular, and the csv
+module reads the rest record by record, so that a broken line costs no other.
 """
 
 import csv
@@ -15,9 +15,9 @@ import numpy as np
 from stream_app.core.cells import Cells
 from stream_app.core.jit import Array
 from stream_app.errors import CooccurError
-from stream_app.inputs.headers import SAMPLE_ROWS, Header, find_header
+from stream_app.inputs.headers import SAMPLE_ROWS, Header, find_header, judge_repeats, require_names
 from stream_app.inputs.layout import LineLayout
-from stream_app.inputs.mapping import Mapping, show_fields
+from stream_app.inputs.mapping import Mapping
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.records import MAX_RECORD_BYTES, Column, Records, judge
 from stream_app.inputs.tally import Verdict
@@ -55,17 +55,7 @@ class Delimited(LineLayout):
         self.description = f"csv ({kind}-separated{'' if self._header.named else ', no header'})"
 
     def choose(self, needs_time: bool) -> Mapping:
-        if not self._header.named and not (self.options.user and self.options.item):
-            first = next(
-                csv.reader(
-                    [self.text.head().split("\n")[self._first_line - 1].strip()], delimiter=_single(self._separator)
-                ),
-                [],
-            )
-            raise CooccurError(
-                "no header names a user and an item. Choose fields by number, as in --user 1 --item 2 --time 3, or, "
-                f"if each line is one basket, add --format baskets. The first row has: {show_fields(first)}"
-            )
+        require_names(self._header, self.options)
         return super().choose(needs_time)
 
     def find_end(self, text: bytes) -> int:
@@ -84,7 +74,7 @@ class Delimited(LineLayout):
     def cut(self, piece: Piece, mapping: Mapping) -> Records:
         if skipped := max(0, self._first_line - piece.line):
             piece = piece._replace(text=piece.text.split(b"\n", skipped)[-1], line=self._first_line)
-        text, separator, width = piece.text, _single(self._separator), len(self.fields)
+        text, separator, width = piece.text, single(self._separator), len(self.fields)
         if separator != self._separator:
             text = text.replace(self._separator.encode(), separator.encode())
         wanted = [self.fields.index(name) for name in mapping.fields]
@@ -99,36 +89,34 @@ class Delimited(LineLayout):
         judge(verdicts, table.widths < 0, Verdict.MALFORMED)
         judge(verdicts, table.widths > width, Verdict.TOO_MANY_FIELDS)
         columns = {name: table.columns[index] for name, index in zip(mapping.fields, wanted, strict=True)}
-        return Records(columns, verdicts, self.places(piece, table.lines))
+        records = Records(columns, verdicts, self.places(piece, table.lines))
+        judge_repeats(records, mapping, self._header)
+        return records
 
 
-def _single(separator: str) -> str:
+def single(separator: str) -> str:
+    """The one byte to cut at, once the separator is replaced by it."""
     return separator if len(separator.encode()) == 1 else _STAND_IN
 
 
 def _leaves_open(line: bytes, separator: str) -> bool:
     """Whether the line ends inside a field that a quote opened, and not just after a sign for inches."""
-    text = line.decode(errors="replace").replace(separator, _single(separator)).replace("\r", "")
-    return "\n" in next(csv.reader([text], delimiter=_single(separator), skipinitialspace=True))[-1]
+    text = line.decode(errors="replace").replace(separator, single(separator)).replace("\r", "")
+    return "\n" in next(csv.reader([text], delimiter=single(separator), skipinitialspace=True))[-1]
 
 
 def _try_separator(head: str, separator: str, options: ReadOptions) -> tuple[tuple[float, ...], str, Header, int]:
     """How well the separator fits, the header that it gives, and the first line of data."""
-    lines = [line + "\n" for line in head.replace(separator, _single(separator)).split("\n", 2 * SAMPLE_ROWS)[:-1]]
-    numbered = list(islice(_records(lines or [head], _single(separator), None), SAMPLE_ROWS))
+    lines = [line + "\n" for line in head.replace(separator, single(separator)).split("\n", 2 * SAMPLE_ROWS)[:-1]]
+    numbered = list(islice(quoted_records(lines or [head], single(separator), None), SAMPLE_ROWS))
     rows = [row or [] for _, row in numbered]
     header = find_header(rows, options)
     widths = Counter(len(row) for row in rows[header.data_row :] if any(row))
     width, alike = widths.most_common(1)[0] if widths else (len(header.fields), 0)
     steady = round(alike / max(1, widths.total()), 1) if width > 1 else 0
     # Spaces are inside many values, so they separate only where nothing else does.
-    fit = (
-        header.roles if header.roles >= 2 else 0,
-        steady >= 0.8 and separator != " ",
-        steady,
-        separator == "\t",
-        width,
-    )
+    is_sign = separator != " "
+    fit = (header.roles * (header.roles >= 2), steady >= 0.8, is_sign, steady, separator == "\t", width)
     first_line = numbered[header.data_row][0] if header.data_row < len(numbered) else len(numbered)
     return fit, separator, header, first_line + 1
 
@@ -156,7 +144,7 @@ def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]
 def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table:
     lines = [line + "\n" for line in text.decode(errors="surrogateescape").split("\n")[:-1]]
     starts, widths, cells = [], [], []
-    for start, row in _records(lines, separator, width):
+    for start, row in quoted_records(lines, separator, width):
         while row and not row[-1].strip():
             row.pop()
         starts.append(start)
@@ -166,7 +154,7 @@ def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[in
     return _Table(columns, np.array(widths, np.int32), np.array(starts))
 
 
-def _records(lines: Sequence[str], separator: str, width: int | None) -> Iterator[tuple[int, list[str] | None]]:
+def quoted_records(lines: Sequence[str], separator: str, width: int | None) -> Iterator[tuple[int, list[str] | None]]:
     """Each record's first line, and its cells or None. After a broken quote, reading goes on at the next line."""
     start = 0
 

@@ -1,21 +1,23 @@
 """JSON events, cut into columns. Each is decoded by itself, so that none can spoil another."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
+from types import NoneType
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from stream_app.core.cells import Cells
+from stream_app.core.cells import split
 from stream_app.core.jit import Array
-from stream_app.core.texts import Texts
 from stream_app.inputs.mapping import Mapping
 from stream_app.inputs.paths import EACH, leaf_paths, list_of, steps_of, walk
-from stream_app.inputs.records import MAX_RECORD_BYTES, Column, Records
+from stream_app.inputs.records import Column, Records, decodes
 from stream_app.inputs.tally import Verdict
 
 Value = bytes | None
@@ -76,17 +78,16 @@ def decode_each(decode: Callable[[Any], Any], values: Iterable[Any], instead: An
 
 
 def fields_found(values: Iterable[Value], most: int = 1000) -> list[str]:
-    events, _ = decode_each(msgspec.json.decode, (mended(value) for value in islice(values, most) if value), None)
+    texts = (mended(value).decode(errors="replace") for value in islice(values, most) if value)
+    events, _ = decode_each(msgspec.json.Decoder(float_hook=str).decode, texts, None)
     return list(dict.fromkeys(path for event in events for path in islice(leaf_paths(event), 1000)))
 
 
 def mended(value: bytes) -> bytes:
     """Without a byte order mark, and with the NaN that Python and pandas write for a missing value as null."""
-    value = bytes(value).removeprefix(_BOM)
+    value = value.removeprefix(_BOM)
     if b"NaN" not in value:
         return value
-    import json
-
     try:
         event = json.loads(value, parse_float=Decimal, parse_constant=lambda _: None)
         return _NUMBERS.encode(event)
@@ -95,15 +96,21 @@ def mended(value: bytes) -> bytes:
 
 
 def cut_events(
-    values: Sequence[Value], mapping: Mapping, place: Callable[[int], str], strict: Shape | None = None
+    values: Iterable[Value],
+    mapping: Mapping,
+    place: Callable[[int], str],
+    strict: Shape | None = None,
+    skips_blanks: bool = False,
 ) -> tuple[Records, Array | None]:
     """The records, and each one's event where an event can give several.
 
-    With `strict`, an event that does not fit that shape is MALFORMED.
+    With `strict`, an event that does not fit that shape fails to decode.
     """
-    shape = strict or shape_of(top_keys(mapping))
-    parts = [_cut(values[start : start + _AT_ONCE], mapping, shape) for start in range(0, len(values) or 1, _AT_ONCE)]
-    columns = {name: Column(Texts.concat([part[0][name] for part in parts])) for name in mapping.fields}
+    shape, rest = strict or shape_of(top_keys(mapping)), iter(values)
+    parts: list[tuple[dict[str, Column], Array, Array]] = []
+    while (some := list(islice(rest, _AT_ONCE))) or not parts:
+        parts.append(_cut(some, mapping, shape, skips_blanks))
+    columns = {name: Column.concat([part[0][name] for part in parts]) for name in mapping.fields}
     verdicts = np.concatenate([part[1] for part in parts])
     if not list_of(mapping.fields):
         return Records(columns, verdicts, place), None
@@ -111,11 +118,13 @@ def cut_events(
     return Records(columns, verdicts, lambda row: place(int(events[row]))), events
 
 
-def _cut(values: Sequence[Value], mapping: Mapping, shape: Shape) -> tuple[dict[str, Texts], Array, Array]:
+def _cut(
+    values: list[Value], mapping: Mapping, shape: Shape, skips_blanks: bool
+) -> tuple[dict[str, Column], Array, Array]:
     events, failed = decode_each(shape.decode, values, shape.empty)
     verdicts = np.zeros(len(values), np.uint8)
     for index in failed:
-        events[index], verdicts[index] = _second_look(values[index], shape)
+        events[index], verdicts[index] = _second_look(values[index], shape, skips_blanks)
     tops = {key: list(map(getter, events)) for key, getter in shape.getters.items()}
     nothing = [None] * len(values)
 
@@ -132,42 +141,41 @@ def _cut(values: Sequence[Value], mapping: Mapping, shape: Shape) -> tuple[dict[
     for path in mapping.fields:
         first, *rest = steps_of(path)
         found, sizes_passed = walk(tops.get(first, nothing), tuple(rest))
-        if rest and not sizes_passed and (flat := tops.get(path, nothing)).count(None) < len(flat):
+        if rest and not sizes_passed and (flat := tops.get(path, nothing)) != nothing:
             found = [whole if nested is None else nested for nested, whole in zip(found, flat, strict=True)]
-        texts = _as_texts(found, path in tested, mapping.time is not None and path in mapping.time.fields)
+        column = _as_column(found, path in tested, mapping.time is not None and path in mapping.time.fields)
         for sizes in repeats[len(sizes_passed) :]:
-            texts = texts.take(np.repeat(np.arange(len(sizes)), sizes))
-        columns[path] = texts
+            column = column.take(np.repeat(np.arange(len(sizes)), sizes))
+        columns[path] = column
     return columns, verdicts, rows
 
 
-def _second_look(value: Value, shape: Shape) -> tuple[Any, Verdict]:
+def _second_look(value: Value, shape: Shape, skips_blanks: bool) -> tuple[Any, Verdict]:
     if value is None:
         return shape.empty, Verdict.TOMBSTONE
-    if len(value) > MAX_RECORD_BYTES:
-        return shape.empty, Verdict.RECORD_TOO_LARGE
-    try:
-        return shape.decode(mended(value)), Verdict.ACCEPTED
-    except UnicodeDecodeError:
-        return shape.empty, Verdict.BAD_ENCODING
-    except FAILURES:
-        return shape.empty, Verdict.MALFORMED
+    if skips_blanks and not value.strip():
+        return shape.empty, Verdict.BLANK
+    if (better := mended(value)) != value:
+        with suppress(*FAILURES):
+            return shape.decode(better), Verdict.ACCEPTED
+    return shape.empty, Verdict.MALFORMED if decodes(better) else Verdict.BAD_ENCODING
 
 
-def _as_texts(values: list[Any], with_booleans: bool, is_time: bool) -> Texts:
+def _as_column(values: list[Any], with_booleans: bool, is_time: bool) -> Column:
     """All strings and all numbers each have a quick way."""
-    try:
-        return Column.of(values).texts
-    except TypeError:
-        pass
-    if set(map(type, values)) <= ({int, Decimal} if is_time else {int}):
-        return Cells.cut(_NUMBERS.encode(values)[1:-1] + b"\n", ord(",")).all()
-    return Column.of([value if type(value) is str else _as_text(value, with_booleans) for value in values]).texts
+    with suppress(TypeError):
+        return Column.of(values)
+    types = set(map(type, values))
+    if types == {NoneType}:
+        return Column.empty(len(values))
+    if types <= ({int, NoneType, Decimal} if is_time else {int, NoneType}):
+        return Column(split(_NUMBERS.encode(values)[1:-1].lower(), ord(",")))
+    return Column.of([value if type(value) is str else _as_text(value, with_booleans) for value in values])
 
 
 def _as_text(value: Any, with_booleans: bool) -> str:
     if type(value) is int:
         return str(value)
     if type(value) is Decimal:
-        return str(int(value)) if abs(value.adjusted()) < 15 and value == int(value) else str(value)
+        return str(int(value)) if abs(value.adjusted()) < 15 and value == int(value) else str(value).lower()
     return str(value).lower() if with_booleans and type(value) is bool else ""

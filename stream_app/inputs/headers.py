@@ -5,8 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stream_app.inputs.mapping import ROLES, Choice, candidates, plain
+import numpy as np
+
+from stream_app.core.ids import tidy
+from stream_app.errors import CooccurError
+from stream_app.inputs.mapping import ROLES, Choice, Mapping, candidates, plain, show_fields
 from stream_app.inputs.options import ReadOptions
+from stream_app.inputs.records import Column, Records, judge
+from stream_app.inputs.tally import Verdict
 
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
@@ -18,6 +24,7 @@ class Header(NamedTuple):
     data_row: int  # the first row after the title and the header
     roles: int  # how many of the user, item and time it names
     named: bool = True
+    first_row: Sequence[str] = ()  # to show, if there is no header
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
@@ -36,7 +43,29 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     at = next((at for at, row in enumerate(top) if len(row) >= width and sum(map(bool, row)) >= min(2, width)), 0)
     if _looks_like_names(rows[at], rows[at + 1 :]) or (roles[at] and not any(map(_NUMBER_OR_DATE.fullmatch, rows[at]))):
         return Header(_names(rows[at]), at + 1, roles[at])
-    return Header([str(number + 1) for number in range(width)], at, 0, named=False)
+    return Header([str(number + 1) for number in range(width)], at, 0, named=False, first_row=rows[at])
+
+
+def require_names(header: Header, options: ReadOptions) -> None:
+    if not header.named and not all((name or "")[:1].isdecimal() for name in (options.user, options.item)):
+        raise CooccurError(
+            "no header names the user and the item. Choose fields by number, as in --user 1 --item 2 --time 3, or, if "
+            f"each line is one basket, add --format baskets. The first row has: {show_fields(header.first_row)}"
+        )
+
+
+def judge_repeats(records: Records, mapping: Mapping, header: Header) -> None:
+    """Files that were joined end to end have their headers among the rows."""
+    if not header.named:
+        return
+    repeated = np.ones(len(records.verdicts), bool)
+    for name in mapping.item.fields[0], mapping.user.fields[0]:
+        column = records.columns[name] = records.columns[name].distinct()
+        tidied = Column(tidy(column.texts)[0], column.ids)
+        repeated &= tidied.equals(name) | tidied.equals(f"\ufeff{name}")
+        if not repeated.any():
+            return
+    judge(records.verdicts, repeated, Verdict.REPEATED_HEADER)
 
 
 def _roles_named(row: Sequence[str], options: ReadOptions) -> int:

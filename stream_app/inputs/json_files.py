@@ -1,41 +1,78 @@
-"""JSON files: an event a line, or events spread over lines, in one array or one after another."""
+"""JSON files: an event a line, or events laid out freely, in one array or one after another."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from io import BytesIO
 
 import numpy as np
 
+from stream_app.core.jit import Array
+from stream_app.core.json_objects import find_objects
+from stream_app.errors import CooccurError
 from stream_app.inputs.events import cut_events, fields_found
-from stream_app.inputs.layout import LineLayout
-from stream_app.inputs.mapping import Mapping, choose_fields, find_field
+from stream_app.inputs.layout import Job, LineLayout
+from stream_app.inputs.mapping import Mapping, find_field
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.paths import list_of
-from stream_app.inputs.records import Records
-from stream_app.inputs.tally import Verdict
+from stream_app.inputs.records import MAX_RECORD_BYTES, Records
 from stream_app.inputs.text import HEAD_BYTES, Piece, Text
 
 
 class JsonLines(LineLayout):
     description = "json (lines)"
+    bulk = 2
 
     def __init__(self, text: Text, options: ReadOptions) -> None:
         super().__init__(text, options)
-        self.fields = fields_found(self.sample())
+        self.fields = fields_found(self._first_events())
 
-    def sample(self) -> list[bytes]:
-        return next(self.text.pieces(HEAD_BYTES), Piece(b"", 1, 0)).text.split(b"\n", 1000)[:1000]
+    def _first_events(self) -> Iterable[bytes]:
+        return next((BytesIO(piece.text) for piece in self.text.pieces(HEAD_BYTES)), [])
 
     def choose(self, needs_time: bool) -> Mapping:
-        def find(path: str) -> str:
-            # A field may first appear far into the file, so any path is taken.
-            return path if path.isdecimal() else find_field(path, self.fields) or path
-
-        mapping = choose_fields(self.fields, self.options, needs_time, find=find)
+        mapping = super().choose(needs_time)
         list_of(mapping.fields)
         return mapping
 
+    def find(self, name: str) -> str | None:
+        # A field may first appear far into the file, so any path is taken.
+        return name if name.isdecimal() else find_field(name, self.fields) or name
+
     def cut(self, piece: Piece, mapping: Mapping) -> Records:
-        lines = piece.text.split(b"\n")
-        lines.pop()
-        records, events = cut_events(lines, mapping, self.places(piece))
-        for row in np.flatnonzero(records.verdicts == Verdict.MALFORMED.value).tolist():
-            if not lines[row if events is None else events[row]].strip():
-                records.verdicts[row] = Verdict.BLANK
-        return records
+        return cut_events(BytesIO(piece.text), mapping, self.places(piece), skips_blanks=True)[0]
+
+
+class JsonDocument(JsonLines):
+    description = "json"
+
+    def _first_events(self) -> Iterable[bytes]:
+        return next((_events(piece.text, found) for piece, found in self._objects(HEAD_BYTES)), [])
+
+    def jobs(self, mapping: Mapping, size: int) -> Iterator[Job]:
+        def cut(piece: Piece, found: Array) -> Records:
+            return cut_events(_events(piece.text, found), mapping, self.places(piece, found[:, 2]))[0]
+
+        for piece, found in self._objects(size):
+            yield Job(partial(cut, piece, found), piece.position)
+
+    def _objects(self, size: int) -> Iterator[tuple[Piece, Array]]:
+        rest, line, position = b"", 1, 0
+        for block, position in self.text.blocks(size):
+            found = find_objects(text := rest + block)
+            if (too_large := found[:, 1] - found[:, 0] > MAX_RECORD_BYTES).any():
+                raise CooccurError(
+                    f"the object at line {line + found[too_large.argmax(), 2]} is over 16 MiB, or lacks its closing "
+                    "brace. If it wraps a list of events, unwrap them first, as with `jq -c '.events[]'`"
+                )
+            if len(found) > 1:
+                yield Piece(text, line, position), found[:-1]
+            rest, line = text[found[-1, 0] :], line + int(found[-1, 2])
+        # A file that was cut short ends inside its last event. More than that would hide other events.
+        if len(rest) > HEAD_BYTES // 4:
+            raise CooccurError(f"the object at line {line} is never closed")
+        if rest:
+            yield Piece(rest, line, position), np.array([[0, len(rest), 0]])
+
+
+def _events(text: bytes, found: Array) -> Iterator[bytes]:
+    return map(text.__getitem__, map(slice, found[:, 0].tolist(), found[:, 1].tolist()))

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from stream_app.core.jit import Array
-from stream_app.inputs.mapping import Mapping, choose_fields
+from stream_app.inputs.mapping import Mapping, choose_fields, find_field
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.records import Column, Records
 from stream_app.inputs.sources import Source
@@ -28,6 +28,7 @@ class Layout(ABC):
 
     timeless: ClassVar[bool] = False
     defaults: ClassVar[dict[str, str]] = {}  # role -> field, where the format decides
+    bulk: ClassVar[int] = 1  # wordy formats are read in larger pieces
     description: str
     fields: list[str]
 
@@ -35,7 +36,14 @@ class Layout(ABC):
         self.source, self.options = source, options
 
     def choose(self, needs_time: bool) -> Mapping:
-        return choose_fields(self.fields, self.options, needs_time, self.defaults)
+        return choose_fields(self.fields, self.options, needs_time, self.defaults, self.find)
+
+    def find(self, name: str) -> str | None:
+        """The field that the user means by this name."""
+        return find_field(name, self.fields)
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do once, before the threads start, what every job needs."""
 
     @abstractmethod
     def jobs(self, mapping: Mapping, size: int) -> Iterator[Job]:

@@ -1,10 +1,12 @@
 """Clicks from Kafka records and HTTP bodies. What becomes of a message depends on that message alone."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import msgspec
 import numpy as np
 
+from stream_app.core.clicks import Clicks
 from stream_app.core.jit import Array
 from stream_app.core.times import MISSING, UNITS, ZONED, Times, scale_epochs
 from stream_app.errors import CooccurError
@@ -25,11 +27,12 @@ from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.paths import list_of
 from stream_app.inputs.records import Records
 from stream_app.inputs.sieve import Sieve
-from stream_app.inputs.tally import MEANINGS, Verdict
+from stream_app.inputs.tally import MEANINGS, Tally, Verdict
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
-_MOST_KEYS = 64
+_MOST_KEYS = 200
+_MOST_SPELLINGS = 24
 
 
 class MessageReader:
@@ -41,12 +44,20 @@ class MessageReader:
         self._sieve = Sieve(options, needs_time)
         self._named = {role: Choice.parse(named) for role in ROLES if (named := getattr(options, role))}
         self._where = tuple(map(Condition.parse, options.where))
+        self._mapping = lru_cache(maxsize=4)(self._map_keys)
+        self._most_fields = len(self._mapping(()).fields) + _MOST_SPELLINGS
+        self._familiar: tuple[str, ...] = ()  # only a hint: it changes the speed, and no result
         list_of(self._mapping(()).fields)
 
     def read(
         self, values: Sequence[Value], place: Callable[[int], str], timestamps: Sequence[int] | None = None
     ) -> Parsed:
-        records, events, mapping = self._cut(values, place)
+        """`place` names a message by its index. `timestamps` are Kafka's milliseconds."""
+        keys, cut = self._cut_if_familiar(values, place)
+        mapping = self._mapping(keys)
+        if cut is None and len(mapping.fields) > self._most_fields:
+            return self._read_halves(values, place, timestamps)
+        records, events = cut or cut_events(values, mapping, place)
         if self.wants_timestamps and timestamps is not None:
             stamps = np.array([-1 if stamp is None else stamp for stamp in timestamps], np.int64)
             stamps = stamps if events is None else stamps[events]
@@ -68,12 +79,11 @@ class MessageReader:
 
     def describe(self, values: Sequence[Value]) -> str:
         """Which fields these messages are read by."""
-        mapping = self._mapping(keys := _keys(values))
-        shown = {
-            role: self._named.get(role) or " or ".join(candidates(role, keys)) or "(not found)"
-            for role in mapping._fields[:3]
-        }
-        return ", ".join(f"{role} = {choice}" for role, choice in shown.items())
+        keys = _keys(values)
+        found = {role: show_fields(candidates(role, keys)).replace(", ", " or ") for role in ROLES}
+        return ", ".join(
+            f"{role} = {self._named.get(role) or (role if role in keys else found[role])}" for role in ROLES
+        )
 
     def explain(self, values: Sequence[Value]) -> str:
         """The commonest cause of rejection among these messages, and their field names. It holds no value."""
@@ -84,38 +94,53 @@ class MessageReader:
             return found
         reason = max(rejected, key=lambda reason: rejected[reason])
         cause = MEANINGS[reason]
-        if reason == Verdict.MALFORMED.reason:
-            framed = sum(value[:1] == b"\0" for value in sample if value) > rejected[reason] / 2
-            cause = "not one JSON object" + (
-                "; it looks like Avro or Protobuf from a schema registry" if framed else ""
-            )
+        if sum(value[:1] == b"\0" for value in sample if value) > rejected[reason] / 2:
+            cause = "the messages look like Avro or Protobuf from a schema registry, and cooccur reads JSON"
+        elif reason == Verdict.MALFORMED.reason:
+            cause = "a message must be one JSON object"
         elif reason.removeprefix("no_") in ROLES or reason == Verdict.AMBIGUOUS_FIELDS.reason:
             cause += f". Reading {self.describe(sample)}; --user, --item and --time name the fields"
         return f"{reason}: {cause}. {found}"
 
-    def _cut(self, values: Sequence[Value], place: Callable[[int], str]) -> tuple[Records, Array | None, Mapping]:
+    def _cut_if_familiar(
+        self, values: Sequence[Value], place: Callable[[int], str]
+    ) -> tuple[tuple[str, ...], tuple[Records, Array | None] | None]:
+        """Every key that the messages have, where it matters; and the records, if finding the keys gave those too.
+
+        Most batches have only keys that were seen before, and one strict pass both reads them and proves that.
+        """
         if len(self._named) == len(ROLES):
-            mapping = self._mapping(())
-            return *cut_events(values, mapping, place), mapping
+            return (), None
+        familiar = self._familiar or _keys(values[:1])
+        if not self._are_few(familiar):
+            return _keys(values), None
+        mapping = self._mapping(familiar)
+        wanted = top_keys(mapping)
+        strict = shape_of(wanted, tuple(key for key in familiar if key not in wanted and usable_key(key)))
+        records, events = cut_events(values, mapping, place, strict)
+        failed = np.flatnonzero((records.verdicts == Verdict.MALFORMED) | (records.verdicts == Verdict.BAD_ENCODING))
+        more = _keys(values[index] for index in (failed if events is None else events[failed]).tolist())
+        keys = tuple(sorted({*familiar, *more}))
+        self._familiar = keys if self._are_few(keys) else ()
+        return keys, None if more else (records, events)
 
-        # Most batches have no keys but those of their first messages, and one pass both reads and proves that.
-        keys = _keys(values[:8])
-        if len(keys) <= _MOST_KEYS:
-            mapping = self._mapping(keys)
-            wanted = top_keys(mapping)
-            strict = shape_of(wanted, tuple(key for key in keys if key not in wanted and usable_key(key)))
-            records, events = cut_events(values, mapping, place, strict)
-            doubted = np.flatnonzero(records.verdicts == Verdict.MALFORMED.value)
-            more = _keys(values[index] for index in (doubted if events is None else events[doubted]).tolist())
-            if not more:
-                return records, events, mapping
-            keys += more
-        else:
-            keys = _keys(values)
-        mapping = self._mapping(keys)
-        return *cut_events(values, mapping, place), mapping
+    def _are_few(self, keys: tuple[str, ...]) -> bool:
+        few = len(keys) <= _MOST_KEYS and sum(map(len, keys)) <= 100 * _MOST_KEYS
+        return few and len(self._mapping(keys).fields) <= self._most_fields
 
-    def _mapping(self, keys: tuple[str, ...]) -> Mapping:
+    def _read_halves(
+        self, values: Sequence[Value], place: Callable[[int], str], timestamps: Sequence[int] | None
+    ) -> Parsed:
+        """Each spelling of a field is a column for the whole batch, so a batch cannot have very many."""
+        if len(values) == 1:
+            reason = Verdict.AMBIGUOUS_FIELDS.reason
+            return Parsed(Clicks.of([]), Tally(1, rejected={reason: 1}, places={reason: [place(0)]}), {}, 0)
+        half = len(values) // 2
+        first = self.read(values[:half], place, timestamps and timestamps[:half])
+        second = self.read(values[half:], lambda index: place(half + index), timestamps and timestamps[half:])
+        return Parsed.concat([first, second])
+
+    def _map_keys(self, keys: tuple[str, ...]) -> Mapping:
         user, item, time = (self._named.get(role) or _guess(role, keys) for role in ROLES)
         return Mapping(user, item, None if self.wants_timestamps else time, self._where)
 
@@ -125,5 +150,5 @@ def _guess(role: str, keys: tuple[str, ...]) -> Choice:
 
 
 def _keys(values: Iterable[Value]) -> tuple[str, ...]:
-    objects, _ = decode_each(_OBJECT.decode, (mended(value) for value in values if value), {})
+    objects, _ = decode_each(_OBJECT.decode, (mended(value).decode(errors="replace") for value in values if value), {})
     return tuple(sorted(set().union(*objects)))

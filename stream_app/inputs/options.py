@@ -16,7 +16,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     item_pattern: str | None = None  # keeps matching items, cut to the first group
     since: str | None = None  # inclusive
     until: str | None = None  # exclusive
-    time_format: str | None = None  # a strftime pattern, or epoch, s, ms, us, ns or excel
+    time_format: str | None = None  # a strftime pattern, or day-first, month-first, epoch, s, ms, us, ns or excel
     timezone: str | None = None  # of times that name none; UTC by default
 
     # For files only.

@@ -14,7 +14,7 @@ from stream_app.errors import CooccurError
 from stream_app.inputs.mapping import Choice, Condition, Mapping
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.parsed import Parsed
-from stream_app.inputs.records import Column, Records, judge, strings_of
+from stream_app.inputs.records import Column, Records, is_utf8, judge
 from stream_app.inputs.tally import MOST_PLACES, Tally, Verdict
 from stream_app.inputs.times import DateOrder, TimeReader, read_bound
 
@@ -31,27 +31,25 @@ class Sieve:
         self.needs_time = needs_time or self._since is not None or self._until is not None
         self._pattern = options.item_pattern
         if self._pattern is not None:
-            _extract(Texts.of([""]), self._pattern)
+            from stream_app.inputs.patterns import extract
 
-    def sift(self, records: Records, mapping: Mapping, progress: int = 0) -> Parsed:
+            extract(Texts.of([""]), self._pattern)
+
+    def sift(self, records: Records, mapping: Mapping) -> Parsed:
         verdicts = records.verdicts
         for condition in mapping.where:
             judge(verdicts, ~_holds(condition, records.columns[condition.field]), Verdict.WHERE)
         users, items = pick(mapping.user, records), pick(mapping.item, records)
         times = self.times_of(records, mapping)
         if self._pattern is not None:
-            items = items.distinct()
-            extracted, matches = _extract(ids.tidy(items.texts)[0], self._pattern)
-            judge(verdicts, items.spread(~_is_utf8(items.texts)), Verdict.BAD_ENCODING)
-            judge(verdicts, items.spread(~matches), Verdict.ITEM_PATTERN)
-            items = Column(extracted, items.index)
+            items = _extracted(items.distinct(), self._pattern, verdicts)
         user_texts, user = _judge_ids(users, verdicts, Verdict.NO_USER)
         item_texts, item = _judge_ids(items, verdicts, Verdict.NO_ITEM)
         clicks = Clicks(user_texts, item_texts, user, item, self._judge_times(times, verdicts))
         tally = _tally(records)
         if tally.accepted < len(verdicts):
             clicks = clicks.take(verdicts == Verdict.ACCEPTED.value)
-        return Parsed(clicks, tally, records.labels, progress)
+        return Parsed(clicks, tally, records.labels, 0)
 
     def times_of(self, records: Records, mapping: Mapping) -> Times:
         if records.times is not None:
@@ -82,30 +80,31 @@ def pick(choice: Choice, records: Records, must_be_plain: bool = True) -> Column
     columns = [_joined([records.columns[name] for name in joined]) for joined in choice.fallbacks]
     if len(columns) == 1:
         return columns[0]
-    rows = len(records.verdicts)
-    if not columns:
-        return Column(Texts.of([""]), np.zeros(rows, np.int32))
-    filled = np.array([column.spread(ids.tidy(column.texts)[1] != ids.PLACEHOLDER) for column in columns])
-    if choice.guessed and must_be_plain:
+    filled = [column.spread(ids.tidy(column.texts)[1] != ids.PLACEHOLDER) for column in columns]
+    if choice.guessed:
         # The role's own name comes first, and is never in doubt.
-        judge(records.verdicts, ~filled[0] & (filled.sum(axis=0) > 1), Verdict.AMBIGUOUS_FIELDS)
-    elif choice.guessed:
-        filled[1:, filled.sum(axis=0) > 1] = False
-    return Column(
-        Texts.concat([column.flat() for column in columns]).take(filled.argmax(axis=0) * rows + np.arange(rows))
-    )
+        doubtful = ~filled[0] & (np.sum(filled, axis=0) > 1)
+        filled = [rows & ~doubtful for rows in filled]
+        if must_be_plain:
+            judge(records.verdicts, doubtful, Verdict.AMBIGUOUS_FIELDS)
+    if (first := next((number for number, rows in enumerate(filled) if rows.any()), 0)) and filled[first].all():
+        return columns[first]
+    rows = len(records.verdicts)
+    return Column.concat(columns).take(np.argmax(filled, axis=0) * rows + np.arange(rows))
 
 
 def _joined(columns: list[Column]) -> Column:
-    """The parts with spaces between them, or nothing where a part is missing."""
+    """The parts with spaces between them, or nothing where a part is missing or too long."""
     if len(columns) == 1:
         return columns[0]
-    parts, kinds = zip(*(ids.tidy(column.flat()) for column in columns), strict=True)
-    rows, pieces = len(parts[0]), 2 * len(parts) - 1
-    order = np.full((rows, pieces), rows * len(parts))
-    order[:, ::2] = np.arange(rows * len(parts)).reshape(len(parts), rows).T
-    order[(np.array(kinds) == ids.PLACEHOLDER).any(axis=0)] = rows * len(parts) + 1
-    joined = Texts.concat([*parts, Texts.of([" ", ""])]).take(order.ravel())
+    parts = Column.concat(columns)
+    texts, kinds = ids.tidy(parts.texts)
+    unusable = parts.spread((kinds == ids.PLACEHOLDER) | (np.diff(texts.offsets) > MAX_TEXT_BYTES))
+    space, nothing, pieces = len(texts), len(texts) + 1, 2 * len(columns) - 1
+    order = np.full((len(unusable) // len(columns), pieces), space)
+    order[:, ::2] = parts.row_ids.reshape(len(columns), -1).T
+    order[unusable.reshape(len(columns), -1).any(axis=0)] = nothing
+    joined = Texts.concat([texts, Texts.of([" ", ""])]).take(order.ravel())
     return Column(Texts(joined.offsets[::pieces].copy(), joined.data))
 
 
@@ -114,55 +113,27 @@ def _holds(condition: Condition, column: Column) -> Array:
     return column.spread((wanted.find(ids.tidy(column.texts)[0]) >= 0) != condition.negated)
 
 
-def _extract(items: Texts, pattern: str) -> tuple[Texts, Array]:
-    """Polars' regular expressions take linear time, whatever the item."""
-    import polars as pl
+def _extracted(items: Column, pattern: str, verdicts: Array) -> Column:
+    from stream_app.inputs.patterns import extract
 
-    strings = pl.Series(strings_of(items), dtype=pl.String)
-    try:
-        groups = strings.str.extract_groups(pattern).struct.unnest()
-        kept = (
-            groups.to_series()
-            if groups.width
-            else pl.select(pl.when(strings.str.contains(pattern)).then(strings)).to_series()
-        )
-    except pl.exceptions.PolarsError as error:
-        cause = next((line for line in str(error).splitlines() if line.startswith("error: ")), str(error))
-        raise CooccurError(f"--item-pattern {pattern!r} is not usable: {cause.removeprefix('error: ')}") from None
-    return Column.of_series(kept).texts, kept.is_not_null().to_numpy()
+    extracted, matched = extract(ids.tidy(items.texts)[0], pattern)
+    judge(verdicts, items.spread(~is_utf8(items.texts)), Verdict.BAD_ENCODING)
+    judge(verdicts, items.spread(~matched), Verdict.ITEM_PATTERN)
+    return Column(extracted, items.ids)
 
 
 def _judge_ids(column: Column, verdicts: Array, if_missing: Verdict) -> tuple[Texts, Array]:
     column = column.distinct()
-    assert column.index is not None
     texts, kinds = ids.tidy(column.texts)
     for failing, verdict in (
         (kinds == ids.PLACEHOLDER, if_missing),
         (np.diff(texts.offsets) > MAX_TEXT_BYTES, Verdict.ID_TOO_LONG),
-        (~_is_utf8(texts), Verdict.BAD_ENCODING),
+        (~is_utf8(texts), Verdict.BAD_ENCODING),
         (kinds == ids.ROUNDED, Verdict.ID_ROUNDED),
     ):
         if failing.any():
             judge(verdicts, column.spread(failing), verdict)
-    return texts, column.index
-
-
-def _is_utf8(texts: Texts) -> Array:
-    if texts.data.max(initial=0) < 128:
-        return np.ones(len(texts), bool)
-    # With a separator between them, half a character cannot be completed by the next text.
-    if _decodes(np.insert(texts.data, texts.offsets[:-1], 0).tobytes()):
-        return np.ones(len(texts), bool)
-    data, offsets = texts.data.tobytes(), texts.offsets.tolist()
-    return np.array([_decodes(data[offsets[n] : offsets[n + 1]]) for n in range(len(texts))], bool)
-
-
-def _decodes(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+    return texts, column.row_ids
 
 
 def _tally(records: Records) -> Tally:

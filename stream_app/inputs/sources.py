@@ -47,6 +47,11 @@ class Source:
     named: bool = True  # by the user, and not just found in a directory or an archive
     spool: IO[bytes] | None = None  # keeps a temporary file alive
 
+    @classmethod
+    def unstored(cls, name: str) -> "Source":
+        """Names input that is already in memory."""
+        return cls(name, Path(os.devnull), 0)
+
     @contextmanager
     def open(self) -> Iterator[Opened]:
         try:

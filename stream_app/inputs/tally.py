@@ -1,6 +1,6 @@
 """What became of every record that was read."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import msgspec
 
@@ -11,34 +11,35 @@ class Verdict(IntEnum):
     """Why a record is not a click. The names, in lower case, are the reasons that users and metrics see."""
 
     ACCEPTED = 0
-    BLANK = 1  # not a record at all, so not counted as read
+    BLANK = auto()  # not a record at all, so not counted as read
 
     # Filtered: left out on purpose.
-    WHERE = 2
-    ITEM_PATTERN = 3
-    SINCE = 4
-    UNTIL = 5
-    REPEATED_HEADER = 6
-    NOT_A_PAGE = 7
-    FAILED_REQUEST = 8
-    BOT = 9
-    EMPTY_LIST = 10
+    WHERE = auto()
+    ITEM_PATTERN = auto()
+    SINCE = auto()
+    UNTIL = auto()
+    REPEATED_HEADER = auto()
+    NOT_A_PAGE = auto()
+    FAILED_REQUEST = auto()
+    BOT = auto()
+    EMPTY_LIST = auto()
+    ZERO_COUNT = auto()
 
     # Rejected.
-    MALFORMED = 11
-    TOO_MANY_FIELDS = 12
-    RECORD_TOO_LARGE = 13
-    TOMBSTONE = 14
-    AMBIGUOUS_FIELDS = 15
-    NO_USER = 16
-    NO_ITEM = 17
-    ID_TOO_LONG = 18
-    ID_ROUNDED = 19
-    BAD_ENCODING = 20
-    NO_TIME = 21
-    BAD_TIME = 22
-    AMBIGUOUS_DATE = 23
-    FUTURE_TIME = 24
+    MALFORMED = auto()
+    TOO_MANY_FIELDS = auto()
+    RECORD_TOO_LARGE = auto()
+    TOMBSTONE = auto()
+    AMBIGUOUS_FIELDS = auto()
+    NO_USER = auto()
+    NO_ITEM = auto()
+    ID_TOO_LONG = auto()
+    ID_ROUNDED = auto()
+    BAD_ENCODING = auto()
+    NO_TIME = auto()
+    BAD_TIME = auto()
+    AMBIGUOUS_DATE = auto()
+    FUTURE_TIME = auto()
 
     @property
     def reason(self) -> str:
@@ -59,6 +60,7 @@ MEANINGS = {
     Verdict.FAILED_REQUEST.reason: "an error or a redirect; --all-requests keeps these",
     Verdict.BOT.reason: "a self-declared bot; --all-requests keeps these",
     Verdict.EMPTY_LIST.reason: "the record's list of events is empty",
+    Verdict.ZERO_COUNT.reason: "an item with a count of 0",
     Verdict.MALFORMED.reason: "not a whole record of this format",
     Verdict.TOO_MANY_FIELDS.reason: "more fields than the header; is a separator unquoted?",
     Verdict.RECORD_TOO_LARGE.reason: "over 16 MiB",
@@ -71,7 +73,7 @@ MEANINGS = {
     Verdict.BAD_ENCODING.reason: "bytes that are not text; for a file, try --encoding",
     Verdict.NO_TIME.reason: "the time is missing; --session-gap none needs no times",
     Verdict.BAD_TIME.reason: "the time is unreadable; try --time-format",
-    Verdict.AMBIGUOUS_DATE.reason: "the date could be day-first or month-first; give --time-format",
+    Verdict.AMBIGUOUS_DATE.reason: "the date could be day-first or month-first; say which with --time-format",
     Verdict.FUTURE_TIME.reason: "more than a day ahead of the clock",
 }
 

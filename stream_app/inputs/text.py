@@ -12,8 +12,6 @@ from stream_app.inputs.records import MAX_RECORD_BYTES
 from stream_app.inputs.sources import Source
 
 HEAD_BYTES = 1 << 18
-# Stands for a line that was over the limit. It is not UTF-8, so no reader can take it for a click.
-OVERLONG = b"\xff"
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
 
 
@@ -21,7 +19,7 @@ class Piece(NamedTuple):
     text: bytes  # ends with a newline
     line: int  # the number of its first line
     position: int  # in the stored file, once this piece is read
-    overlong: bool = False
+    overlong: bool = False  # stands for one line that is over the limit, and has no text
 
 
 class Text:
@@ -57,8 +55,13 @@ class Text:
             if skipping:
                 _, found, block = block.partition(b"\n")
                 skipping = not found
-            elif len(rest) + (block.find(b"\n") + 1 or len(block)) > MAX_RECORD_BYTES and b"\n" not in rest:
-                yield Piece(OVERLONG + b"\n", line, position, overlong=True)
+            elif (
+                len(rest) - (whole := rest.rfind(b"\n") + 1) + (block.find(b"\n") + 1 or len(block)) > MAX_RECORD_BYTES
+            ):
+                if whole:
+                    yield Piece(rest[:whole], line, position)
+                    line += rest.count(b"\n")
+                yield Piece(b"", line, position, overlong=True)
                 _, found, block = block.partition(b"\n")
                 rest, line, skipping = b"", line + 1, not found
             end = block.rfind(b"\n") + 1

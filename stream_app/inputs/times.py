@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Literal
+from typing import Literal, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -22,6 +22,8 @@ _EXCEL_DAYS_TO_1970 = 25_569
 class TimeReader:
     def __init__(self, options: ReadOptions, order: DateOrder | None = None) -> None:
         self._format, self._order = options.time_format, order
+        if self._format in ("day-first", "month-first"):
+            self._format, self._order = None, cast(DateOrder, self._format)
         self._zone = _find_zone(options.timezone)
         self.unit = UNITS.get(self._format or "", BY_SIZE)
         self.takes_epochs = self._format in (None, "epoch", *UNITS)

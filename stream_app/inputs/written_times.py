@@ -6,7 +6,8 @@ import polars as pl
 from stream_app.core.texts import Texts
 from stream_app.core.times import AMBIGUOUS, FAR_FUTURE, LOCAL, UNREADABLE, ZONED, Times, read_times
 from stream_app.errors import CooccurError
-from stream_app.inputs.records import Column, strings_of
+from stream_app.inputs.patterns import series_of
+from stream_app.inputs.records import Column
 from stream_app.inputs.times import DateOrder
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -44,15 +45,23 @@ def read_any(texts: Texts, order: DateOrder | None) -> Times:
     return times
 
 
-def possible_orders(texts: Texts) -> set[DateOrder]:
-    """The orders that some date among these can only be read in."""
+def date_parts(texts: Texts) -> set[tuple[int, int, int]]:
+    """The three numbers of each date that has its year last."""
     parts = _series(texts).str.to_lowercase().str.extract_groups(_YEAR_LAST).struct.unnest()
-    first, second = parts["day"].cast(pl.Int32), parts["month"].cast(pl.Int32)
-    shown: dict[DateOrder, pl.Series] = {
-        "day-first": first.is_between(13, 31) & second.is_between(1, 12),
-        "month-first": second.is_between(13, 31) & first.is_between(1, 12),
-    }
-    return {order for order, rows in shown.items() if rows.any()}
+    return set(parts.select(pl.col("day", "month", "year").cast(pl.Int32, strict=False)).drop_nulls().unique().rows())
+
+
+def orders_shown(dates: set[tuple[int, int, int]]) -> set[DateOrder]:
+    """The orders that some of these dates can only be read in."""
+    orders: set[DateOrder] = set()
+    # 24/01/05 may have its year first, unless it is the first number that changes more.
+    year_is_last = len({date[0] for date in dates}) > len({date[2] for date in dates})
+    for first, second, year in dates:
+        if 12 < first <= 31 and 1 <= second <= 12 and (year > 31 or year_is_last):
+            orders.add("day-first")
+        if 12 < second <= 31 and 1 <= first <= 12:
+            orders.add("month-first")
+    return orders
 
 
 def check_pattern(pattern: str) -> None:
@@ -64,7 +73,7 @@ def check_pattern(pattern: str) -> None:
     if not whole:
         raise CooccurError(
             "--time-format takes a pattern with a whole date, such as '%d/%m/%Y %H:%M', "
-            f"or epoch, s, ms, us, ns or excel; got {pattern!r}"
+            f"or day-first, month-first, epoch, s, ms, us, ns or excel; got {pattern!r}"
         )
 
 
@@ -78,7 +87,7 @@ def read_pattern(texts: Texts, pattern: str) -> Times:
 
 
 def _series(texts: Texts) -> pl.Series:
-    return pl.Series(strings_of(texts), dtype=pl.String).str.strip_chars().str.replace_all(r"\s+", " ")
+    return series_of(texts).str.strip_chars().str.replace_all(r"\s+", " ")
 
 
 def _as_iso(parts: pl.DataFrame) -> pl.Series:

@@ -17,7 +17,7 @@ def as_lines(pairs: pl.DataFrame, format: str) -> bytes:
     pieces = pl.concat_str(
         pl.when(is_first).then(item + "\t").otherwise(pl.lit("\t" if shares else ",")),
         "other",
-        *([pl.lit("="), "share"] if shares else []),
+        *([pl.lit("="), pl.col("share")] if shares else []),
         pl.when(is_last).then(pl.lit("\n")).otherwise(pl.lit("")),
     )
     return bytes(pairs.select(pieces.str.join("").cast(pl.Binary)).item())
