@@ -42,7 +42,7 @@ def frame(value: Any) -> bytes:
     return _FRAME_HEAD.pack(len(packed), zlib.crc32(packed)) + packed
 
 
-def read_frames(read: Callable[[int], bytes], kind: type[Value], source: object) -> Iterator[Value]:
+def read_frames(read: Callable[[int], bytes], kind: Any, source: object) -> Iterator[Any]:
     while (head := read(_FRAME_HEAD.size)) != END_OF_FRAMES:
         if len(head) < _FRAME_HEAD.size:
             raise Damaged(f"{source} is cut short")

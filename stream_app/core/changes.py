@@ -37,7 +37,7 @@ class Changes(msgspec.Struct, frozen=True, array_like=True, tag=True):
 
     @classmethod
     def named(cls, parts: Sequence[RawChanges], items: Texts, erasing: bool = False) -> "Changes":
-        columns = list(zip(*parts, strict=True)) or [[np.empty(0, np.int32)]] * 4
+        columns = list(zip(*parts, strict=True)) or [(np.empty(0, np.int32),)] * 4
         members, sizes, counted, signs = (np.concatenate(column, dtype=np.int32) for column in columns)
         members, used = renumber(members, len(items))
         return cls(items.take(used), members, sizes, counted, signs, erasing)

@@ -55,7 +55,8 @@ class Clicks(msgspec.Struct, frozen=True, array_like=True, tag=True):
         return all(
             texts.is_sound()
             and np.diff(texts.offsets).max(initial=0) <= MAX_TEXT_BYTES
-            and (ids.dtype, len(ids)) == (np.int32, len(self))
+            and ids.dtype == np.int32
+            and len(ids) == len(self)
             and bool(((ids >= 0) & (ids < len(texts))).all())
             for texts, ids in ((self.users, self.user), (self.items, self.item))
         ) and (self.time.dtype == np.int64 and bool(((self.time >= EARLIEST_TIME) & (self.time <= latest_time)).all()))

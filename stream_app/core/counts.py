@@ -93,7 +93,7 @@ def _flush(sums: Array, touched: Array, size: int, item: int, words: Array, row:
         other = touched[np.uint64(place)]
         count, sums[np.uint32(other)] = sums[np.uint32(other)], 0
         words[np.uint64(at)], words[np.uint64(at + 1)], touched[np.uint64(ones)] = other, count, other
-        at += 2 * (np.uint32(count) > 1)
+        at += 2 * int(np.uint32(count) > 1)
         ones += count == 1
     end = copy(touched, 0, words, at, ones)
     words[row], words[row + 1], words[row + HEADER] = item, end - row - HEADER, (at - row - HEADER - 1) // 2

@@ -48,7 +48,7 @@ class Sessions(msgspec.Struct, frozen=True, array_like=True):
         return np.repeat(per_session, self.sizes)
 
     def sizes_with(self, kept_members: Array) -> Array:
-        return np.diff(np.cumsum(kept_members)[np.cumsum(self.sizes) - 1], prepend=0).astype(np.int32)
+        return np.asarray(np.diff(np.cumsum(kept_members)[np.cumsum(self.sizes) - 1], prepend=0), np.int32)
 
     def keeping(self, kept_members: Array) -> "Sessions":
         """Only some members, and only the sessions that still have one."""

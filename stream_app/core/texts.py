@@ -52,7 +52,7 @@ class Texts(msgspec.Struct, frozen=True, array_like=True):
     def is_sound(self) -> bool:
         """Whether kernels can trust it: for texts that came from outside."""
         offsets, data = self.offsets, self.data
-        if (offsets.dtype, data.dtype) != (np.int64, np.uint8) or not len(offsets):
+        if offsets.dtype != np.int64 or data.dtype != np.uint8 or not len(offsets):
             return False
         if offsets[0] != 0 or offsets[-1] != len(data) or (np.diff(offsets) <= 0).any():
             return False

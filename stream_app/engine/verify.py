@@ -78,7 +78,7 @@ def _busy() -> CooccurError:
 
 
 def _weights(items: Texts, seed: int) -> Array:
-    return items.hashes(seed).astype(np.int64) << 31 | items.hashes(seed + 1)
+    return np.asarray(items.hashes(seed).astype(np.int64) << 31 | items.hashes(seed + 1))
 
 
 class _FromSessions(SessionQuestion[_Sums], frozen=True):

@@ -62,7 +62,7 @@ class Admin:
         self, configs: Mapping[str, Mapping[str, str]], partitions: int, replicas: int = _BROKERS_DEFAULT
     ) -> None:
         """A topic that exists already is left as it is."""
-        topics = [(name, partitions, replicas, [], list(config.items())) for name, config in configs.items()]
+        topics: list[Any] = [(name, partitions, replicas, [], list(config.items())) for name, config in configs.items()]
         reply = await self._send(CreateTopicsRequest(topics, _TIMEOUT_MS, False), self._controller)
         for name, code, message in reply.topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):

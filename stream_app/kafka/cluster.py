@@ -161,7 +161,8 @@ class Cluster(Shards):
     def _call(self, owner: str, call: Call) -> Any:
         if owner == _HERE:
             return call.run(self._node)
-        return unpack(self._wait(self._peers.call(owner, self._peers.packed(call))), call.returns)
+        kind: Any = call.returns
+        return unpack(self._wait(self._peers.call(owner, self._peers.packed(call))), kind)
 
     def _each(self, work: Callable[[Any], Result], jobs: Iterable[Any]) -> list[Result]:
         return list(self._threads.map(work, jobs))

@@ -23,7 +23,8 @@ from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe
 from stream_app.kafka.log import Partition
 from stream_app.kafka.task import Context, stop
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("stream_app.kafka")
+logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log under the module of their subclass.
 
 TRANSPORTS.aliases["batches"] = f"{__name__}:Transport"
 

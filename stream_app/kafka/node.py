@@ -4,6 +4,8 @@ import asyncio
 import logging
 import shutil
 import time
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -56,7 +58,7 @@ class Node:
         if missed_a_generation:
             self._distrust()
         if tasks.keys() != self.tasks.keys() or not self._has_joined:
-            log.info("this worker has %s", ", ".join(map(str, tasks)) or "no partitions, and stands by")
+            log.info("this worker has %s", _listed(tasks) or "no partitions, and stands by")
         self.tasks, self._has_joined = tasks, True
         share = int(self._memory * _FETCH_SHARE / max(1, len(tasks)))
         self.context.batch_bytes = min(max(share, _BATCH_BYTES.start), _BATCH_BYTES.stop)
@@ -172,3 +174,8 @@ class Node:
             tally,
             [gap for task in sources for gap in task.gaps],
         )
+
+
+def _listed(partitions: Iterable[Partition]) -> str:
+    by_topic = groupby(partitions, lambda partition: partition.topic)
+    return ", ".join(f"{topic}{[partition.number for partition in some]}" for topic, some in by_topic)

@@ -93,7 +93,7 @@ async def download(reader: Log, source: Partition, snapshot: Snapshot, store: St
         return data
 
     def rebuild() -> Version:
-        frames = read_frames(read, Any, f"the snapshot on {source}")
+        frames: Iterator[Any] = read_frames(read, Any, f"the snapshot on {source}")
         contents = msgspec.convert(next(frames), _Contents)
         tables = {}
         for table, count in contents.runs.items():

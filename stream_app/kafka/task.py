@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-# A stage that has caught up starts a batch at most this often. Each has a fixed cost, and a trickle would pay it per click.
+# A stage that has caught up starts a batch at most this often: each has a fixed cost.
 _PACE_SECONDS = 0.1
 _WAIT_SECONDS = 1
 _RETRY_SECONDS = 0.5
@@ -186,7 +186,7 @@ async def in_thread(threads: Executor | None, work: Callable[..., Result], *argu
         raise
 
 
-async def stop(running: asyncio.Task[Any]) -> None:
+async def stop(running: asyncio.Future[Any]) -> None:
     """Cancel a task and wait for it. Its outcome no longer matters."""
     running.cancel()
     await asyncio.wait([running])

@@ -50,7 +50,7 @@ class Run:
         """The numbers of the blocks that may hold these keys."""
         numbers = np.minimum(np.searchsorted(self.index.lasts, keys), len(self._lasts) - 1)
         numbers = numbers[(self.index.firsts[numbers] <= keys) & (keys <= self.index.lasts[numbers])]
-        return numbers[np.diff(numbers, prepend=-1) != 0]
+        return np.extract(np.diff(numbers, prepend=-1), numbers)
 
     def blocks_between(self, low: int, high: int) -> range:
         return range(bisect_left(self._lasts, low), bisect_left(self._firsts, high))
