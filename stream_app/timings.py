@@ -33,6 +33,10 @@ class Histogram:
         yield
         self.observe(labels, perf_counter() - started)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._series.clear()
+
     def read(self) -> list[tuple[Labels, list[float], float]]:
         """For each series: its labels, how many took no longer than each bound, and their total seconds."""
         with self._lock:

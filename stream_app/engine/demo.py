@@ -30,26 +30,57 @@ ERRANDS = {
 }
 EVERYONE_LOOKS_AT = ["gift card", "batteries", "tote bag"]
 
-_PAST_VISITS, _VISITS_A_TICK, _TICK_SECONDS = 20_000, 10, 0.5
+_PAST_VISITS, _VISITS_A_TICK = 20_000, 10
+TICK_SECONDS = 0.5
+
+Click = tuple[str, str, int]
+
+
+class Visitors:
+    """Each is a new user, whose id starts with `prefix`."""
+
+    def __init__(self, prefix: str = "visitor") -> None:
+        self._random, self._ids = random.Random(1), (f"{prefix}-{number}" for number in count(1))
+        self._errands = {errand: items.split(", ") for errand, items in ERRANDS.items()}
+        self.categories = {item: errand for errand, items in reversed(self._errands.items()) for item in items}
+
+    def of_the_past_week(self) -> list[Click]:
+        return self._clicks(_PAST_VISITS, 7 * DAY)
+
+    def of_this_tick(self) -> list[Click]:
+        return self._clicks(_VISITS_A_TICK, SECOND)
+
+    def _clicks(self, visits: int, within: int) -> list[Click]:
+        now = time.time_ns()
+        return [click for _ in range(visits) for click in self._visit(now - self._random.randrange(within))]
+
+    def _visit(self, end: int) -> Iterator[Click]:
+        chance, visitor = self._random.random, next(self._ids)
+        errands = list(self._errands.values())
+        errand = errands[int(len(errands) * chance() ** 1.5)]
+        items = [item for place, item in enumerate(errand) if chance() < 0.7 * 0.75**place]
+        items += [item for item in EVERYONE_LOOKS_AT if chance() < 0.07]
+        items += [self._random.choice(list(self.categories))] if chance() < 0.3 else []
+        for step, item in enumerate(items):
+            yield visitor, item, end - 40 * SECOND * step
 
 
 class Shop:
     def __init__(self, model: Shards) -> None:
-        self._model, self._random, self._visitors = model, random.Random(1), count(1)
-        self._errands = {errand: items.split(", ") for errand, items in ERRANDS.items()}
-        self._category = {item: errand for errand, items in reversed(self._errands.items()) for item in items}
+        self._model, self._visitors = model, Visitors()
 
     @contextmanager
     def trading(self) -> Iterator[None]:
         """Count the past week, then keep visitors coming until the block ends."""
-        items, no_labels = Texts.of(self._category), Texts.of([""] * len(self._category))
-        self._model.submit([Describe(items, no_labels, Texts.of(self._category.values()))])
-        self._welcome(_PAST_VISITS, 7 * DAY)
+        categories = self._visitors.categories
+        items, no_labels = Texts.of(categories), Texts.of([""] * len(categories))
+        self._model.submit([Describe(items, no_labels, Texts.of(categories.values()))])
+        self._count(self._visitors.of_the_past_week())
         closed = threading.Event()
 
         def trade() -> None:
-            while not closed.wait(_TICK_SECONDS):
-                self._welcome(_VISITS_A_TICK, SECOND)
+            while not closed.wait(TICK_SECONDS):
+                self._count(self._visitors.of_this_tick())
 
         trading = threading.Thread(target=trade)
         trading.start()
@@ -59,17 +90,5 @@ class Shop:
             closed.set()
             trading.join()
 
-    def _welcome(self, visits: int, within: int) -> None:
-        now = time.time_ns()
-        clicks = Clicks.of(click for _ in range(visits) for click in self._visit(now - self._random.randrange(within)))
-        self._model.submit([clicks], Tally(read=len(clicks), accepted=len(clicks)))
-
-    def _visit(self, end: int) -> Iterator[tuple[str, str, int]]:
-        chance, visitor = self._random.random, f"visitor-{next(self._visitors)}"
-        errands = list(self._errands.values())
-        errand = errands[int(len(errands) * chance() ** 1.5)]
-        items = [item for place, item in enumerate(errand) if chance() < 0.7 * 0.75**place]
-        items += [item for item in EVERYONE_LOOKS_AT if chance() < 0.07]
-        items += [self._random.choice(list(self._category))] if chance() < 0.3 else []
-        for step, item in enumerate(items):
-            yield visitor, item, end - 40 * SECOND * step
+    def _count(self, clicks: list[Click]) -> None:
+        self._model.submit([Clicks.of(clicks)], Tally(read=len(clicks), accepted=len(clicks)))

@@ -30,14 +30,19 @@ class Intake:
         self._parsing, self._writing = ThreadPoolExecutor(2, "parse"), ThreadPoolExecutor(1, "write")
 
     async def post(self, request: web.Request) -> web.Response:
-        size = request.content_length or 0
-        if size > MAX_BODY_BYTES:
-            raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
-        if self._waiting_bytes + size > self._most_waiting_bytes:
-            raise Busy("more clicks are waiting than can be held; send these again shortly")
-        self._waiting_bytes += size
+        if (request.content_length or 0) > MAX_BODY_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
+        size, pieces = 0, []
         try:
-            body, read = await request.read(), _unpacked if request.content_type == PACKED else self._parsed
+            async for piece in request.content.iter_any():  # A chunked or compressed body does not say its size.
+                pieces.append(piece)
+                size, self._waiting_bytes = size + len(piece), self._waiting_bytes + len(piece)
+                if size > MAX_BODY_BYTES:
+                    raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
+                if self._waiting_bytes > self._most_waiting_bytes:
+                    raise Busy("more clicks are waiting than can be held; send these again shortly")
+            body, read = b"".join(pieces), _unpacked if request.content_type == PACKED else self._parsed
+            pieces.clear()
             clicks, tally = await asyncio.get_running_loop().run_in_executor(self._parsing, read, body)
             await asyncio.shield(self._write(clicks, tally))
         finally:

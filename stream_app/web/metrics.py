@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -22,12 +22,14 @@ from stream_app.timings import BOUNDS, COMMITS, Histogram
 
 REQUESTS = Histogram()  # by route and status
 
-_PATIENCE_SECONDS = 4  # Prometheus drops a whole scrape that takes 10.
+_PATIENCE_SECONDS = 6  # Longer than status waits for a broker, and shorter than Prometheus waits for a scrape.
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 _SAME = " Of the whole model: take max, not sum, over workers."
 
-# Name, key in /v1/status, and meaning.
+# Name, key in /v1/status, and meaning. The totals of records are gauges too: on a cluster they lose what was posted
+# to a worker when it restarts, and rate() would take that dip for a reset to zero followed by a flood.
 _MODEL_GAUGES = (
+    ("accepted_clicks", "accepted", "Clicks accepted so far."),
     ("lag_records", "lag", "Kafka records that have not reached the counts."),
     ("stale_seconds", "stale_seconds", "Time since the counts were last known to be up to date."),
     ("newest_click_timestamp_seconds", "newest_click", "The latest event time."),
@@ -83,10 +85,11 @@ def _of_model(status: Reply) -> Iterator[Metric]:
     for name, key, meaning in _MODEL_GAUGES:
         if figures[key] is not None:
             yield GaugeMetricFamily(f"cooccur_model_{name}", meaning + _SAME, figures[key])
-    yield CounterMetricFamily("cooccur_model_accepted_clicks", "Clicks accepted." + _SAME, status["accepted"])
     for fate, rejects in ("rejected", True), ("filtered", False):
-        records = CounterMetricFamily(f"cooccur_model_{fate}_records", f"Records {fate}.{_SAME}", labels=["reason"])
-        # Zeros too, or rate() would miss a reason's first records.
+        records = GaugeMetricFamily(
+            f"cooccur_model_{fate}_records", f"Records {fate} so far.{_SAME}", labels=["reason"]
+        )
+        # Zeros too, or delta() would miss a reason's first records.
         for verdict in Verdict:
             if verdict > Verdict.BLANK and verdict.rejects == rejects:
                 records.add_metric([verdict.reason], status[fate].get(verdict.reason, 0))

@@ -1,6 +1,7 @@
 """Every reply is JSON, errors too: {"error": cause}."""
 
 import logging
+from io import BytesIO
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from stream_app.web.protocol import MAX_BODY_BYTES
 log = logging.getLogger(__name__)
 
 _encode = msgspec.json.Encoder().encode
+_LARGE_BYTES = 1 << 20  # Such a reply goes as a file, in pieces, so that other queries are answered in between.
 
 
 class Busy(CooccurError):
@@ -19,7 +21,9 @@ class Busy(CooccurError):
 
 
 def json_reply(reply: Any, status: int = 200) -> web.Response:
-    return web.Response(body=_encode(reply), status=status, content_type="application/json")
+    encoded = _encode(reply)
+    body = encoded if len(encoded) < _LARGE_BYTES else BytesIO(encoded)
+    return web.Response(body=body, status=status, content_type="application/json")
 
 
 def error_reply(cause: str, status: int) -> web.Response:

@@ -38,7 +38,8 @@ def make_app(
 
     def add(access: Access, *routes: web.RouteDef) -> None:
         for route in routes:
-            doors.update(dict.fromkeys(route.register(app.router), _Door(route.path, access)))
+            door = _Door("static" if access == "static" else route.path, access)
+            doors.update(dict.fromkeys(route.register(app.router), door))
 
     for view in Views(shards).routes():
         add(_access_to(view.path), view)
@@ -51,7 +52,7 @@ def make_app(
 
 
 class _Door(NamedTuple):
-    name: str
+    name: str  # in metrics and the log
     access: Access
 
 

@@ -10,7 +10,7 @@ import { here, to } from "./route.js";
 
 const ROWS = 15;
 const IN_GRAPH = 10;
-const LINKS_OF_EACH = 8;
+const LINKS_OF_EACH = 12;
 
 function scoreBars(reply, by, label) {
   const row = (result) => ({

@@ -12,8 +12,9 @@ const LETTER_WIDTH = 6.4;
 
 /** `centre` and each of `around` are replies of /v1/top. */
 export function graph(centre, around, { by, name, format, width }) {
-  const hasOuter = width >= ROOM_FOR_OUTER_RING;
   const ring = inRingOrder(around);
+  const inner = new Set([centre, ...ring].map(({ item }) => item));
+  const hasOuter = width >= ROOM_FOR_OUTER_RING && ring.some(({ results }) => results.some(({ item }) => !inner.has(item)));
   const spot = (turn, across, down) => {
     const angle = (2 * Math.PI * turn) / ring.length;
     return { x: width * across * Math.sin(angle), y: -HEIGHT * down * Math.cos(angle) };
