@@ -91,7 +91,7 @@ class Table:
         if not self.runs or (keys is not None and not len(keys)):
             return
         needed = [np.arange(len(run.index.firsts)) if keys is None else run.blocks_with(keys) for run in self.runs]
-        for low, high in pairwise(self._bounds(needed)):
+        for low, high in pairwise(self._bounds(needed, _SLICE_WORDS)):
             numbers = [
                 some[slice(*np.searchsorted(some, (between.start, between.stop)))].tolist()
                 for some, between in zip(needed, (run.blocks_between(low, high) for run in self.runs), strict=True)
@@ -116,7 +116,7 @@ class Table:
             wanted &= keys.take(np.searchsorted(keys, found), mode="clip") == found
         return self.combine(words, rows.in_key_order(words, starts[wanted]))
 
-    def _bounds(self, needed: Sequence[Array], slice_words: int = _SLICE_WORDS) -> list[int]:
+    def _bounds(self, needed: Sequence[Array], slice_words: int) -> list[int]:
         """Keys that cut the needed blocks into slices."""
         indexes = [(run.index, numbers) for run, numbers in zip(self.runs, needed, strict=True)]
         firsts = np.concatenate([index.firsts[numbers] for index, numbers in indexes])
