@@ -64,14 +64,12 @@ def rules(source: Source, out: Path | None, plot: Path | None, as_json: bool, **
 def _mine(
     query: str, source: Source, asked: dict[str, Any], out: Path | None, plot: Path | None, as_json: bool
 ) -> None:
-    if out or plot:
+    if plot:
         from stream_app.outputs.plot import check_plot, plot_rules
-        from stream_app.outputs.tables import check_format
 
-        if plot:
-            check_plot(plot)
-        if out and out.suffix.lower() not in (".csv", ".jsonl", ".parquet"):
-            raise CooccurError(f"--out takes a file ending in .csv, .jsonl or .parquet; got {out.name!r}")
+        check_plot(plot)
+    if out and out.suffix.lower() not in (".csv", ".jsonl", ".parquet"):
+        raise CooccurError(f"--out takes a file ending in .csv, .jsonl or .parquet; got {out.name!r}")
     try:
         reply = source.query(query, **asked)
     except CooccurError as error:
@@ -82,7 +80,7 @@ def _mine(
     elif not out:
         _print(query, reply)
     if out:
-        _write(_table(query, reply), reply.get("labels", {}), out, check_format(out, None), query.removesuffix("s"))
+        _write(_table(query, reply), reply.get("labels", {}), out, out.suffix.lower()[1:], query.removesuffix("s"))
     if plot:
         plot_rules(_table(query, reply), plot)
         click.echo(f"Drew {plot}.", err=True)

@@ -16,6 +16,7 @@ from stream_app.core import itemsets_search as search
 from stream_app.core.baskets import Baskets
 from stream_app.core.dictionary import Dictionary
 from stream_app.core.itemsets import Itemsets, least_count_within, union
+from stream_app.core.itemsets_tails import Tails, held_counts, ranked_sessions
 from stream_app.core.jit import Array
 from stream_app.core.texts import Texts
 from stream_app.engine.shards import Answer, SessionQuestion, Shards
@@ -63,7 +64,7 @@ class _Held(msgspec.Struct, frozen=True):
 
 class _Census(_Pass[_Held], frozen=True):
     def over(self, baskets: Baskets) -> _Held:
-        return _Held(baskets.items, search.held_counts(baskets.members, len(baskets.items)), len(baskets))
+        return _Held(baskets.items, held_counts(baskets.members, len(baskets.items)), len(baskets))
 
 
 class _Candidates(msgspec.Struct, frozen=True):
@@ -104,7 +105,7 @@ class _SendSessions(_Pass[_Ranked], frozen=True):
 
     def over(self, baskets: Baskets) -> _Ranked:
         ranks = Dictionary.of(self.vocabulary).find(baskets.items)
-        return _Ranked(*search.ranked_sessions(baskets.offsets, baskets.members, ranks))
+        return _Ranked(*ranked_sessions(baskets.offsets, baskets.members, ranks))
 
 
 class AllBaskets(_Pass[Baskets], frozen=True):
@@ -192,9 +193,9 @@ def _share(min_count: int, own: int, total: int) -> int:
     return (min_count - 1) * own // total + 1
 
 
-def _tails(baskets: Baskets, vocabulary: Texts) -> search.Tails:
+def _tails(baskets: Baskets, vocabulary: Texts) -> Tails:
     ranks = Dictionary.of(vocabulary).find(baskets.items)
-    return search.Tails.of(baskets.offsets, baskets.members, ranks, len(vocabulary))
+    return Tails.of(baskets.offsets, baskets.members, ranks, len(vocabulary))
 
 
 def _pooled(vocabulary: Texts, parts: list[_Ranked]) -> Baskets:

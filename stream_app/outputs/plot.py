@@ -9,7 +9,7 @@ from stream_app.errors import CooccurError
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 _MOST_SHAPES = 5000  # More points are drawn as pixels, which keeps an SVG or PDF small enough to open.
-_WIDE = 30  # An axis whose values span this factor is logarithmic.
+_WIDE = 20  # An axis whose values span this factor is logarithmic.
 
 
 def check_plot(path: Path) -> None:

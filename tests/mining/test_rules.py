@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from stream_app.core import itemsets_search
+from stream_app.core import itemsets_tails
 from stream_app.engine import mining, mining_passes
 from stream_app.errors import CooccurError
 from tests.mining.partitioned import dealt, random_sessions
@@ -66,7 +66,7 @@ def refusal(model, query, **asked):
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
     monkeypatch.setattr(mining, "_ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(itemsets_search, "_LEAST_JOB", 1)
+    monkeypatch.setattr(itemsets_tails, "_LEAST_JOB", 1)
 
 
 @pytest.mark.parametrize("spread", SPREADS)
@@ -95,6 +95,16 @@ def test_rules_equal_brute_force(model_of, seed, spread):
         assert expected
         assert model.results("rules", **asked) == expected
         assert model.results("rules", **asked, k=5) == expected[:5]
+
+
+@pytest.mark.parametrize("spread", [[1], [1, 1]])
+@pytest.mark.parametrize(("items", "longest"), [(9, 30), (400, 7)], ids=["by bitmaps", "by tails"])
+def test_dense_and_sparse_sessions(model_of, items, longest, spread):
+    sessions = random_sessions(0, sessions=700, items=items, longest=longest)
+    sessions += sessions[:100] * 4
+    model = model_of(*dealt(sessions, spread))
+    for min_count in 1, 5, 200:
+        assert model.results("itemsets", min_count=min_count, max_length=6) == naive_itemsets(sessions, min_count, 6)
 
 
 @pytest.mark.parametrize("spread", SPREADS)
