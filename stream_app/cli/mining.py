@@ -68,8 +68,12 @@ def _mine(
         from stream_app.outputs.plot import check_plot, plot_rules
 
         check_plot(plot)
-    if out and out.suffix.lower() not in (".csv", ".jsonl", ".parquet"):
-        raise CooccurError(f"--out takes a file ending in .csv, .jsonl or .parquet; got {out.name!r}")
+    if out:
+        from stream_app.outputs.tables import check_format
+
+        if out.suffix.lower() not in (".csv", ".jsonl", ".parquet"):
+            raise CooccurError(f"--out takes a file ending in .csv, .jsonl or .parquet; got {out.name!r}")
+        check_format(out, None)
     try:
         reply = source.query(query, **asked)
     except CooccurError as error:
@@ -80,7 +84,7 @@ def _mine(
     elif not out:
         _print(query, reply)
     if out:
-        _write(_table(query, reply), reply.get("labels", {}), out, out.suffix.lower()[1:], query.removesuffix("s"))
+        _write(_table(query, reply), reply.get("labels", {}), out, query.removesuffix("s"))
     if plot:
         plot_rules(_table(query, reply), plot)
         click.echo(f"Drew {plot}.", err=True)
@@ -107,7 +111,7 @@ def _table(query: str, reply: dict[str, Any]) -> "pl.DataFrame":
     return pl.read_json(BytesIO(msgspec.json.encode(reply["results"])), schema=schema)
 
 
-def _write(table: "pl.DataFrame", labels: dict[str, str], out: Path, kind: str, noun: str) -> None:
+def _write(table: "pl.DataFrame", labels: dict[str, str], out: Path, noun: str) -> None:
     import polars as pl
     import polars.selectors as cs
 
@@ -115,10 +119,4 @@ def _write(table: "pl.DataFrame", labels: dict[str, str], out: Path, kind: str, 
 
     if labels:
         table = table.with_columns(cs.list().list.eval(pl.element().replace(labels)).name.suffix("_labels"))
-    if kind == "csv":
-        # As JSON, a list keeps items apart whatever they hold, and is never a spreadsheet's formula.
-        table = table.with_columns(
-            pl.struct(list=side).struct.json_encode().str.strip_prefix('{"list":').str.strip_suffix("}").alias(side)
-            for side in table.select(cs.list()).columns
-        )
-    click.echo(f"Wrote {counted(write_table([table], out, kind, False).rows, noun)} to {out}.", err=True)
+    click.echo(f"Wrote {counted(write_table([table], out, None, verbatim=False).rows, noun)} to {out}.", err=True)

@@ -19,7 +19,7 @@ from stream_app.core.itemsets import Itemsets, least_count_within, union
 from stream_app.core.itemsets_tails import Tails, held_counts, ranked_sessions
 from stream_app.core.jit import Array
 from stream_app.core.texts import Texts
-from stream_app.engine.shards import Answer, SessionQuestion, Shards
+from stream_app.engine.shards import Question, SessionQuestion, Shards
 from stream_app.tables.sessions import SessionTable
 
 MAX_ITEMSETS = 1_000_000  # of two or more items
@@ -45,15 +45,9 @@ class Frequent(NamedTuple):
     complete_from: int  # above `min_count` if that gives too many; then the sets are those of this threshold
 
 
-class _Pass(SessionQuestion[Answer], frozen=True):
-    def answer(self, view: SessionTable) -> Answer:
-        return self.over(view.baskets())
-
-    def over(self, baskets: Baskets) -> Answer:
-        raise NotImplementedError
-
-
-AskAll = Callable[[_Pass[Any]], list[Any]]
+# A pass is put to a partition's table, or to sessions that are at hand already.
+Sessions = SessionTable | Baskets
+AskAll = Callable[[Question[Any]], list[Any]]
 
 
 class _Held(msgspec.Struct, frozen=True):
@@ -62,8 +56,9 @@ class _Held(msgspec.Struct, frozen=True):
     sessions: int
 
 
-class _Census(_Pass[_Held], frozen=True):
-    def over(self, baskets: Baskets) -> _Held:
+class _Census(SessionQuestion[_Held], frozen=True):
+    def answer(self, view: Sessions) -> _Held:
+        baskets = _baskets(view)
         return _Held(baskets.items, held_counts(baskets.members, len(baskets.items)), len(baskets))
 
 
@@ -72,14 +67,15 @@ class _Candidates(msgspec.Struct, frozen=True):
     complete_from: int  # the model's threshold whose share this partition could mine
 
 
-class _MineShare(_Pass[_Candidates], frozen=True):
+class _MineShare(SessionQuestion[_Candidates], frozen=True):
     vocabulary: Texts
     min_count: int
     max_length: int
     about_last: bool
     total: int  # the model's sessions; with `about_last`, those that hold the last item
 
-    def over(self, baskets: Baskets) -> _Candidates:
+    def answer(self, view: Sessions) -> _Candidates:
+        baskets = _baskets(view)
         tails = _tails(baskets, self.vocabulary)
         own = int(tails.held[-1]) if self.about_last else len(baskets)
         share = _share(self.min_count, own, self.total)
@@ -87,12 +83,12 @@ class _MineShare(_Pass[_Candidates], frozen=True):
         return _Candidates(itemsets, self.min_count if needed == share else 1 - (1 - needed) * self.total // own)
 
 
-class _CountCandidates(_Pass[np.ndarray], frozen=True):
+class _CountCandidates(SessionQuestion[np.ndarray], frozen=True):
     vocabulary: Texts
     candidates: Itemsets
 
-    def over(self, baskets: Baskets) -> Array:
-        return search.count(_tails(baskets, self.vocabulary), self.candidates)
+    def answer(self, view: Sessions) -> np.ndarray:
+        return search.count(_tails(_baskets(view), self.vocabulary), self.candidates)
 
 
 class _Ranked(msgspec.Struct, frozen=True):
@@ -100,17 +96,18 @@ class _Ranked(msgspec.Struct, frozen=True):
     ranks: np.ndarray
 
 
-class _SendSessions(_Pass[_Ranked], frozen=True):
+class _SendSessions(SessionQuestion[_Ranked], frozen=True):
     vocabulary: Texts
 
-    def over(self, baskets: Baskets) -> _Ranked:
+    def answer(self, view: Sessions) -> _Ranked:
+        baskets = _baskets(view)
         ranks = Dictionary.of(self.vocabulary).find(baskets.items)
         return _Ranked(*ranked_sessions(baskets.offsets, baskets.members, ranks))
 
 
-class AllBaskets(_Pass[Baskets], frozen=True):
-    def over(self, baskets: Baskets) -> Baskets:
-        return baskets
+class AllBaskets(SessionQuestion[Baskets], frozen=True):
+    def answer(self, view: Sessions) -> Baskets:
+        return _baskets(view)
 
 
 def frequent_in_model(shards: Shards, goal: Goal) -> Frequent:
@@ -193,6 +190,10 @@ def _share(min_count: int, own: int, total: int) -> int:
     return (min_count - 1) * own // total + 1
 
 
+def _baskets(view: Sessions) -> Baskets:
+    return view if isinstance(view, Baskets) else view.baskets()
+
+
 def _tails(baskets: Baskets, vocabulary: Texts) -> Tails:
     ranks = Dictionary.of(vocabulary).find(baskets.items)
     return Tails.of(baskets.offsets, baskets.members, ranks, len(vocabulary))
@@ -205,4 +206,4 @@ def _pooled(vocabulary: Texts, parts: list[_Ranked]) -> Baskets:
 
 
 def _asking(baskets: Baskets) -> AskAll:
-    return lambda question: [question.over(baskets)]
+    return lambda question: [question.answer(baskets)]

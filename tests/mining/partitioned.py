@@ -35,7 +35,7 @@ class Partitioned(Shards):
 
     def ask(self, partition, question):
         answer = unpack(pack(question), type(question)).answer(getattr(self, question.table)[partition])
-        return unpack(pack(answer), get_type_hints(getattr(question, "over", question.answer))["return"])
+        return unpack(pack(answer), get_type_hints(question.answer)["return"])
 
     def frozen(self):
         return nullcontext(self)
