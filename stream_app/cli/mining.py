@@ -93,11 +93,17 @@ def _mine(
 def _print(query: str, reply: dict[str, Any]) -> None:
     (sides, numbers), results = _COLUMNS[query], results_of(reply)
     if results:
+        header = sides + numbers
+        if query == "rules":
+            # Published rules give lift to four decimals, and a table's cells have two.
+            width = len(f"{max(row['lift'] for row in results):.4f}")
+            header[header.index("lift")] = "lift".rjust(width)
+            results = [row | {"lift": f"{row['lift']:{width}.4f}"} for row in results]
         rows = (
             [*(", ".join(named(item, reply) for item in row[side]) for side in sides), *map(row.get, numbers)]
             for row in results
         )
-        print_table(sides + numbers, rows)
+        print_table(header, rows)
     found = counted(len(results), query.removesuffix("s"))
     click.echo(f"{found} with a count of {reply['min_count']:,} or more in {counted(reply['sessions'], 'session')}.")
 

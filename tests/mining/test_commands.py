@@ -33,7 +33,7 @@ def run(*arguments):
 def test_rules_and_itemsets_print_with_labels(state):
     header, rule, total = run("rules", "--state", state, "--min-support", 0.5, "--min-confidence", 0.9).splitlines()
     assert header.split() == ["if", "then", "count", "support", "confidence", "lift", "leverage", "conviction"]
-    assert " ".join(rule.split()) == "=cup, big tea (Green tea) 4 0.5714 1.00 1.40 0.1633 -"
+    assert " ".join(rule.split()) == "=cup, big tea (Green tea) 4 0.5714 1.00 1.4000 0.1633 -"
     assert total == "1 rule with a count of 4 or more in 7 sessions."
     assert "2 itemsets" in run("itemsets", "--state", state, "--min-count", 2, "--with", "tea")
 
