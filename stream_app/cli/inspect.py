@@ -82,7 +82,8 @@ def _from_files(files: Sequence[str], most: int, wanted: Wanted, reading: ReadOp
 
 def _gather(batches: Iterable["Parsed"], most: int) -> tuple[list["Clicks"], Tally, int | None]:
     """Also the bytes that were read, unless that was all."""
-    clicks, tally, done = [], Tally(), 0
+    clicks: list[Clicks] = []
+    tally, done = Tally(), 0
     for parsed in batches:
         if tally.read >= most and tally.accepted:
             return clicks, tally, max(1, done)

@@ -18,6 +18,7 @@ FAR_FUTURE = 9 * 10**18
 
 _ZERO, _POINT, _COMMA, _MINUS, _PLUS, _COLON, _SLASH, _SPACE, _T, _Z, _E = b"0.,-+:/ tze"
 _LOWER_CASE = 32
+_COMPACT = len("20150517120000")  # As milliseconds, that would be centuries from now.
 _UTC, _GMT = int.from_bytes(b"utc"), int.from_bytes(b"gmt")
 _MONTHS = tuple(map(int.from_bytes, b"jan feb mar apr may jun jul aug sep oct nov dec".split()))
 _POWERS = 10 ** np.arange(20, dtype=np.uint64)
@@ -186,7 +187,9 @@ def _calendar_time(data: Array, start: int, end: int) -> tuple[int, int]:
     if not (year >= 1900 and 1 <= month <= 12 and day >= 1 and days < _days(year + month // 12, month % 12 + 1, 1)):
         return 0, UNREADABLE
     if _peek(data, at, end) | _LOWER_CASE in (_T, _SPACE, _COLON) and is_digit(_peek(data, at + 1, end)):
-        clock, at = _clock(data, at + 1, end)
+        at += 1
+    if is_digit(_peek(data, at, end)) and (not is_digit(data[at - 1]) or end - start == _COMPACT):
+        clock, at = _clock(data, at, end)
     east, kind = _zone(data, at, end)
     if clock < 0:
         return 0, UNREADABLE
@@ -201,8 +204,9 @@ def _read(offsets: Array, data: Array, unit: int) -> tuple[Array, Array]:
         value, kind = 0, MISSING
         if not is_placeholder(data, start, end):
             value, kind = _epoch(data, start, end, unit)
-            if kind == UNREADABLE:
-                value, kind = _calendar_time(data, start, end)
+            if kind == UNREADABLE or (value == FAR_FUTURE and end - start == _COMPACT):
+                dated = _calendar_time(data, start, end)
+                value, kind = (value, kind) if dated[1] == UNREADABLE else dated
         values[index], kinds[index] = value, kind
     return values, kinds
 

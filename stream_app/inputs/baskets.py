@@ -54,17 +54,18 @@ class Baskets(NumberedLines):
     def __init__(self, text: Text, options: ReadOptions) -> None:
         super().__init__(text, options)
         self.fields = ["basket", "item"]
-        head = text.head()
-        lines = [line.strip("\r") for line in head.split("\n") if line.strip()]
+        head = [line.strip("\r") for line in text.head().split("\n")]
+        self._first_line = _preamble(head) + 1
+        lines = [line for line in head[self._first_line - 1 :] if line.strip()]
         unmarked = [line for line in lines if not line.startswith(("#", "%", "@"))]
         self._separator = separator_named(options.separator) if options.separator else _find_separator(unmarked)
         # FIMI and SPMF. Elsewhere a hashtag or -1 can be an item.
         self._is_numeric = self._separator == " " and all(re.match(r"\s*[<\d]", line) for line in unmarked)
         if self._is_numeric and unmarked and all(re.fullmatch(r"[\d ]+:[\d.]+:[\d. ]+", line) for line in unmarked):
             raise CooccurError("these lines have SPMF's utilities after the items; keep the items with `cut -d: -f1`")
-        rows = [row or [] for _, row in quoted_records([*lines[:200]], single(self._separator), None)]
+        rows = [row or [] for _, row in quoted_records(lines[:200], single(self._separator), None)]
         self._columns = _numbered_columns(rows) if rows and self._separator != " " else None
-        self._header_line = head[: head.index(lines[0])].count("\n") + 1 if self._columns else 0
+        self._first_line += bool(self._columns)
         if len(rows) > 2 and len(set(map(len, rows))) == 1 and len(rows[0]) > 2 and _are_truths(rows[1:]):
             raise CooccurError("this is a table of yes and no with a column for each item; list each basket's items")
         kind = SEPARATORS.get(self._separator, repr(self._separator))
@@ -79,7 +80,7 @@ class Baskets(NumberedLines):
             text = _COMMENTS.sub(b"", text)
         if separator == " ":
             text = text.replace(b"\t", b" ")
-        items, sizes, starts, broken = _cut_lines(text, separator)
+        items, sizes, broken = _cut_lines(text, separator)
         rows = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
         items, verdicts = items.distinct(), np.zeros(len(rows), np.uint8)
@@ -90,12 +91,11 @@ class Baskets(NumberedLines):
             # In SPMF, -1 ends an itemset, -2 a sequence, and <3> is a time.
             firsts = np.append(items.texts.data, 0)[items.texts.offsets[:-1]]
             judge(verdicts, tidied.equals("-1") | tidied.equals("-2") | items.spread(firsts == ord("<")), Verdict.BLANK)
+        judge(verdicts, rows < self._first_line - piece.line, Verdict.BLANK)
         if self._columns:
-            columns = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows]
-            is_header = piece.line + starts[rows] == self._header_line
-            judge(verdicts, is_header | (columns < self._columns.start), Verdict.BLANK)
-        baskets = Column(self.ids_of(piece.line + starts), rows, is_distinct=True)
-        return Records({"basket": baskets, "item": items}, verdicts, self.places(piece, starts[rows]), labels=labels)
+            judge(verdicts, _places_in_line(sizes, rows) < self._columns.start, Verdict.BLANK)
+        baskets = Column(self.ids_of(piece.line + np.arange(len(sizes))), rows, is_distinct=True)
+        return Records({"basket": baskets, "item": items}, verdicts, self.places(piece, rows), labels=labels)
 
 
 class UserItems(LineLayout):
@@ -112,13 +112,12 @@ class UserItems(LineLayout):
     def cut(self, piece: Piece, mapping: Mapping) -> Records:
         from stream_app.inputs.patterns import extract, matches
 
-        cells = Cells.cut(piece.text, ord("\t"))
-        sizes = np.diff(cells.firsts)
+        cells, sizes, _ = _cut_lines(piece.text, "\t")
         lines = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        # A line with no item keeps its one cell, to be rejected.
-        is_entry = np.ones(len(lines), bool)
-        is_entry[cells.firsts[:-1]] = is_alone = cells.widths() == 1
-        lines, entries = lines[is_entry], Column(cells.all()).take(is_entry).distinct()
+        # A line with no tab keeps its one cell as an entry, to be rejected.
+        is_user, is_alone = _places_in_line(sizes, lines) == 0, sizes == 1
+        is_entry = ~is_user | is_alone[lines]
+        lines, entries = lines[is_entry], cells.take(is_entry).distinct()
         tidied = tidy(entries.texts)[0]
         items, counted = extract(tidied, COUNTED_ITEM)
 
@@ -127,8 +126,18 @@ class UserItems(LineLayout):
         judge(verdicts, is_alone[lines] | entries.spread(~counted), Verdict.MALFORMED)
         judge(verdicts, entries.spread(~is_utf8(tidied)), Verdict.BAD_ENCODING)
         judge(verdicts, matches(entries, r"[=:]0+(?:\.0+)?\s*$"), Verdict.ZERO_COUNT)
-        columns = {"user": Column(cells.column(0), lines), "item": Column(items, entries.ids)}
+        columns = {"user": cells.take(is_user).take(lines), "item": Column(items, entries.ids)}
         return Records(columns, verdicts, self.places(piece, lines))
+
+
+def _preamble(lines: list[str]) -> int:
+    """The number of lines above the first basket: notes, Excel's `sep=`, or a title with an empty line under it."""
+    blank = [number for number, line in enumerate(lines[:-1]) if not line.strip(" ,;\t")]
+    has_title = blank == [1] and len(lines) > 4 and re.fullmatch(r"[^\d,;\t][^,;\t]*[,;\t]*", lines[0])
+    start = 2 if has_title else 0
+    while start < len(lines) and re.match(r"sep=|# |[\s,;]*$", lines[start]):
+        start += 1
+    return start
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -143,6 +152,8 @@ def _find_separator(lines: list[str]) -> str:
 
 def _numbered_columns(rows: list[list[str]]) -> range | None:
     """The columns under a header such as `Item 1, Item 2, ...` or pandas' `0,1,2`, if the first row is one."""
+    if not rows[0]:
+        return None
     names = [re.fullmatch(r"(\D*)(\d+)", name.strip()) for name in rows[0]]
     skipped = int(not names[0])
     numbered = [name for name in names[skipped:] if name]
@@ -160,15 +171,23 @@ def _are_truths(rows: list[list[str]]) -> bool:
     return {cell.strip().lower() for row in rows for cell in row[1:]} <= _TRUTHS
 
 
-def _cut_lines(text: bytes, separator: str) -> tuple[Column, Array, Array, Array]:
-    """Every cell; and for each basket, its number of cells, its line, and whether its quotes are broken."""
+def _places_in_line(sizes: Array, lines: Array) -> Array:
+    return np.arange(len(lines)) - np.take(np.cumsum(sizes) - sizes, lines)
+
+
+def _cut_lines(text: bytes, separator: str) -> tuple[Column, Array, Array]:
+    """Every cell; and for each line, its number of cells and whether its quotes are broken."""
     if b'"' not in text:
         cells = Cells.cut(text, ord(separator))
         sizes = np.diff(cells.firsts)
-        return Column(cells.all()), sizes, np.arange(len(sizes)), np.zeros(len(sizes), bool)
-    # A basket is one line, so a width of 1 keeps a stray quote from joining two.
+        return Column(cells.all()), sizes, np.zeros(len(sizes), bool)
     lines = [line + "\n" for line in text.decode(errors="surrogateescape").split("\n")[:-1]]
+    # Every line is as wide as 1, so no quote joins two. The second half of a quoted line break is broken too.
     rows = [row for _, row in quoted_records(lines, separator, 1)]
-    sizes = np.array([len(row or [""]) for row in rows])
-    items = Column.of([cell for row in rows for cell in row or [""]])
-    return items, sizes, np.arange(len(rows)), np.array([row is None for row in rows])
+    broken = np.array([row is None for row in rows])
+    broken[1:] |= broken[:-1] & np.array([line.count('"') % 2 for line in lines[1:]], bool)
+    return (
+        Column.of([cell for row in rows for cell in row or [""]]),
+        np.array([len(row or [""]) for row in rows]),
+        broken,
+    )

@@ -52,7 +52,10 @@ class Delimited(LineLayout):
         )
         self.fields = self._header.fields
         kind = SEPARATORS.get(self._separator, repr(self._separator))
-        self.description = f"csv ({kind}-separated{'' if self._header.named else ', no header'})"
+        notes = [f"{kind}-separated", *([] if self._header.named else ["no header"])]
+        if self._header.data_row > self._header.named:
+            notes.append(f"rows from line {self._first_line}")
+        self.description = f"csv ({', '.join(notes)})"
 
     def choose(self, needs_time: bool) -> Mapping:
         require_names(self._header, self.options)
@@ -133,12 +136,15 @@ def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]
             separator=separator,
             schema={f"column_{index}": pl.String for index in range(width)},
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):
         return None
     if frame.height != text.count(b"\n"):
         return None
-    filled = frame.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)).to_series()
-    return _Table({index: Column.of_series(frame.to_series(index)) for index in wanted}, filled.to_numpy() * width)
+    widths = np.full(frame.height, width, np.int32)
+    if len(doubtful := (frame.to_series(wanted[0]).str.strip_chars().fill_null("") == "").arg_true()):
+        filled = frame[doubtful].select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
+        widths[doubtful.to_numpy()] *= filled.to_series().to_numpy()
+    return _Table({index: Column.of_series(frame.to_series(index)) for index in wanted}, widths)
 
 
 def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table:

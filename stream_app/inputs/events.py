@@ -86,7 +86,7 @@ def fields_found(values: Iterable[Value], most: int = 1000) -> list[str]:
 def mended(value: bytes) -> bytes:
     """Without a byte order mark, and with the NaN that Python and pandas write for a missing value as null."""
     value = value.removeprefix(_BOM)
-    if b"NaN" not in value:
+    if b"NaN" not in value and b"Infinity" not in value:
         return value
     try:
         event = json.loads(value, parse_float=Decimal, parse_constant=lambda _: None)

@@ -85,7 +85,7 @@ def _recognise(head: str, lines: list[str], options: ReadOptions) -> str:
         return "json"
     if research.AMAZON_PRODUCT.search(head[:4096]):
         return "amazon-meta"
-    if most(research.MSWEB_LINE.match, 0.9) and re.search(r'^(I,\d+,"|A,\d+,\d+,"|C,"\d+",\d)', head, re.MULTILINE):
+    if most(research.MSWEB_LINE.match, 0.9) and re.search(r"^(A,\d+,\d+,\D|C,\D?\d+\D?,\d+.*\nV,)", head, re.MULTILINE):
         return "msweb"
     if most(access_log.LINE.search):
         return "access-log"
@@ -103,7 +103,7 @@ def _recognise(head: str, lines: list[str], options: ReadOptions) -> str:
 def _is_user_with_items(line: str) -> bool:
     _, *entries = line.strip().split("\t", 20)[:20]
     is_clock = re.compile(r"\d:\d\d$").search
-    counted = [re.match(baskets.COUNTED_ITEM, entry.strip()) for entry in entries]
+    counted = [re.match(baskets.COUNTED_ITEM, entry.strip(' "')) for entry in entries]
     return bool(entries) and all(counted) and not all(map(is_clock, entries))
 
 

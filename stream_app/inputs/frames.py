@@ -132,6 +132,8 @@ def _typed_times(series: pl.Series, reader: TimeReader) -> Times | None:
         values = series.to_physical().fill_null(0).to_numpy().clip(-FAR_FUTURE // scale, FAR_FUTURE // scale) * scale
     elif series.dtype in (pl.Int32, pl.Int64, pl.UInt32) and reader.takes_epochs:
         values, kind = scale_epochs(series.fill_null(0).to_numpy().astype(np.int64), reader.unit), ZONED
+        if (values == FAR_FUTURE).any():
+            return None  # Some may be written like 20150517120000.
     else:
         return None
     kinds = np.full(len(series), kind, np.uint8)

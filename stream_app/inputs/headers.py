@@ -35,7 +35,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     roles = [_roles_named(row, options) for row in top]
     if max(roles) >= 2:
         at = roles.index(max(roles))
-        return Header(_names(rows[at]), at + 1, roles[at])
+        return Header(_names([""] * _has_row_names(rows[at], rows[at + 1 :]) + rows[at]), at + 1, roles[at])
 
     # Nothing is called what was expected. The table starts at the first row that is as full as most.
     widths = Counter(len(row) for row in rows if any(row))
@@ -69,6 +69,9 @@ def judge_repeats(records: Records, mapping: Mapping, header: Header) -> None:
 
 
 def _roles_named(row: Sequence[str], options: ReadOptions) -> int:
+    # With fields chosen by number, a row with numbers in it is data, even if it also says "page" or "member".
+    if (options.item or "").isdecimal() and any(map(_NUMBER_OR_DATE.fullmatch, row)):
+        return 0
     names = {plain(cell) for cell in row}
 
     def is_named(role: str) -> bool:
@@ -82,6 +85,14 @@ def _roles_named(row: Sequence[str], options: ReadOptions) -> int:
 
 def _names(row: Sequence[str]) -> list[str]:
     return [name or str(number) for number, name in enumerate(row, 1)]
+
+
+def _has_row_names(header: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """R's write.table numbers the rows in a first column that has no header."""
+    filled = [row for row in below if row]
+    return len(filled) > 1 and all(
+        len(row) == len(header) + 1 and row[0] == str(number) and row[-1] for number, row in enumerate(filled, 1)
+    )
 
 
 def _looks_like_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

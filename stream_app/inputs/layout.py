@@ -30,6 +30,7 @@ class Layout(ABC):
     defaults: ClassVar[dict[str, str]] = {}  # role -> field, where the format decides
     bulk: ClassVar[int] = 1  # wordy formats are read in larger pieces
     description: str
+    encoding = "utf-8"
     fields: list[str]
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
@@ -55,7 +56,7 @@ class LineLayout(Layout):
 
     def __init__(self, text: Text, options: ReadOptions) -> None:
         super().__init__(text.source, options)
-        self.text = text
+        self.text, self.encoding = text, text.encoding
 
     def jobs(self, mapping: Mapping, size: int) -> Iterator[Job]:
         for piece in self.text.pieces(size, self.find_end):

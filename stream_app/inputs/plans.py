@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from stream_app.core.clicks import SECOND
-from stream_app.core.times import AMBIGUOUS, LOCAL, MISSING, ZONED, Times
+from stream_app.core.times import AMBIGUOUS, MISSING, UNREADABLE, ZONED, Times
 from stream_app.errors import CooccurError
 from stream_app.inputs.layout import Job, Layout
-from stream_app.inputs.mapping import Mapping, show_fields
+from stream_app.inputs.mapping import Choice, Mapping, find_field, show_fields
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.records import Records, strings_of
@@ -42,7 +42,8 @@ class Plan:
             yield from self.layout.jobs(self.mapping, size or PIECE_BYTES * self.layout.bulk)
 
     def __str__(self) -> str:
-        return f"{self.layout.description}; {self.mapping}" + (f" ({self.order})" if self.order else "")
+        encoding = "" if self.layout.encoding == "utf-8" else f" in {self.layout.encoding}"
+        return f"{self.layout.description}{encoding}; {self.mapping}" + (f" ({self.order})" if self.order else "")
 
 
 @contextmanager
@@ -83,20 +84,43 @@ def _draft(layout: Layout, sieve: Sieve) -> Plan:
         layout.prepare()
         if plan.mapping.time is None or not (records := _sample(plan)):
             return plan
-        times = sieve.times_of(records, plan.mapping)
-        kinds = times.kinds[(records.verdicts == 0) & (times.kinds != MISSING)]
-        if not sieve.needs_time and not layout.options.time and np.count_nonzero(kinds <= LOCAL) < len(kinds) / 2:
+        times = _sampled_times(plan, records)
+        if not layout.options.time and _are_mostly_unreadable(times):
+            times = _try_with_date(plan) or times
+        if not layout.options.time and not sieve.needs_time and _are_mostly_unreadable(times):
             # Nobody asked for this field, and its name misled.
             plan.mapping = plan.mapping._replace(time=None)
-        elif (kinds == AMBIGUOUS).any():
+        elif (times.kinds == AMBIGUOUS).any():
             _settle_order(plan)
         elif sieve.needs_time and layout.options.time_format is None:
-            _refuse_lookalikes(Times(*(array[records.verdicts == 0] for array in times)), str(plan.mapping.time))
+            _refuse_lookalikes(times, str(plan.mapping.time))
         return plan
 
 
 def _sample(plan: Plan) -> Records | None:
     return next((job.run() for job in plan.jobs(_SAMPLE_BYTES)), None)
+
+
+def _sampled_times(plan: Plan, records: Records) -> Times:
+    values, kinds = plan.sieve.times_of(records, plan.mapping)
+    given = (records.verdicts == 0) & (kinds != MISSING)
+    return Times(values[given], kinds[given])
+
+
+def _are_mostly_unreadable(times: Times) -> bool:
+    return bool(np.count_nonzero(times.kinds == UNREADABLE) > len(times.kinds) / 2)
+
+
+def _try_with_date(plan: Plan) -> Times | None:
+    """Beside a field called date, one called time often holds only the time of day."""
+    clock, date = str(plan.mapping.time), find_field("date", plan.layout.fields)
+    if date is None or date == clock:
+        return None
+    joined = replace(plan, mapping=plan.mapping._replace(time=Choice(((date, clock),))))
+    if not (records := _sample(joined)) or _are_mostly_unreadable(times := _sampled_times(joined, records)):
+        return None
+    plan.mapping = joined.mapping
+    return times
 
 
 def _settle_order(plan: Plan) -> None:
@@ -129,7 +153,7 @@ def _refuse_lookalikes(times: Times, field: str) -> None:
     looks = None
     if (values >= _EXCEL_DAYS[0] * SECOND).all() and (values < _EXCEL_DAYS[1] * SECOND).all():
         looks = "a spreadsheet's day numbers", "excel"
-    for scale, pattern in (SECOND, "%Y%m%d"), (10**10, "%Y%m%d%H%M"), (10**12, "%Y%m%d%H%M%S"):
+    for scale, pattern in (SECOND, "%Y%m%d"), (10**10, "%Y%m%d%H%M"):
         year, month, day = values // scale // 10_000, values // scale // 100 % 100, values // scale % 100
         if ((year >= 1970) & (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
             looks = "dates without separators", f"'{pattern}'"

@@ -22,7 +22,7 @@ from stream_app.inputs.tally import Verdict
 _MOST_UNPACKED_BYTES = 2 << 30
 _BYTES_A_ROW = 20
 # A spreadsheet keeps 15 digits of a number, and shows zeros for the rest.
-_FIRST_ROUNDED = 10**15
+_PAST_PRECISION = r"^[1-9][0-9]{15,}$"
 
 
 class _Sheet(NamedTuple):
@@ -71,21 +71,11 @@ class Workbook(Layout):
         is_blank = frame.select(pl.all_horizontal(pl.all().str.strip_chars() == "")).to_series()
         judge(verdicts, is_blank.to_numpy(), Verdict.BLANK)
         for name in mapping.user.fields + mapping.item.fields:
-            if cells[name].str.contains(r"^[1-9][0-9]{15,}$").any():
-                numbers = (
-                    _reader(self._file.path)
-                    .load_sheet(
-                        sheet,
-                        header_row=None,
-                        skip_rows=start,
-                        n_rows=frame.height,
-                        use_columns=[self.fields.index(name)],
-                    )
-                    .to_polars()
-                    .to_series()
+            if (is_long := cells[name].str.contains(_PAST_PRECISION)).any():
+                is_number = (
+                    _are_numbers(self._file, sheet).to_series(self.fields.index(name)).slice(start, len(is_long))
                 )
-                if numbers.dtype.is_numeric() and len(numbers) == frame.height:
-                    judge(verdicts, (numbers >= _FIRST_ROUNDED).fill_null(False).to_numpy(), Verdict.ID_ROUNDED)
+                judge(verdicts, (is_long & is_number).to_numpy(), Verdict.ID_ROUNDED)
         columns = {name: Column.of_series(series) for name, series in cells.items()}
         records = Records(columns, verdicts, lambda row: f"{self.source.name} sheet {sheet} row {start + row + 1}")
         judge_repeats(records, mapping, self._header)
@@ -95,6 +85,13 @@ class Workbook(Layout):
 def _reader(path: Path) -> fastexcel.ExcelReader:
     # From bytes, the content decides the kind of workbook, and not the file's name.
     return fastexcel.read_excel(path.read_bytes())
+
+
+@lru_cache(maxsize=1)
+def _are_numbers(file: Source, sheet: str) -> pl.DataFrame:
+    """Read as booleans, only the cells that hold numbers have a value."""
+    cells = _reader(file.path).load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+    return cells.select(pl.all().is_not_null())
 
 
 @lru_cache(maxsize=1)

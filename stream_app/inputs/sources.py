@@ -17,17 +17,20 @@ from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-import zstandard
-
 from stream_app.errors import CooccurError
 
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstandard.ZstdError, NotImplementedError)
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstd.ZstdError, NotImplementedError)
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstandard.open,
-    b"\x50\x2a\x4d\x18": zstandard.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,
 }
 
 
@@ -44,6 +47,7 @@ class Source:
     path: Path
     size: int
     member: str | None = None
+    modified: int = 0  # tells a file from an earlier one at the same path
     named: bool = True  # by the user, and not just found in a directory or an archive
     spool: IO[bytes] | None = None  # keeps a temporary file alive
 
@@ -94,7 +98,7 @@ def _files(given: str, named: bool = True) -> Iterator[Source]:
             if not _is_clutter(child.name) and (child.is_file() or (child.is_dir() and not child.is_symlink())):
                 yield from _files(str(child), named=False)
     elif path.is_file():
-        yield Source(given, path, path.stat().st_size, named=named)
+        yield Source(given, path, path.stat().st_size, modified=path.stat().st_mtime_ns, named=named)
     elif path.exists():
         with path.open("rb") as pipe:
             yield _spooled(given, pipe)
@@ -121,7 +125,9 @@ def _members(source: Source) -> Iterator[Source]:
             raise CooccurError(f"{source.name} is encrypted; unpack it first")
         if not entry.is_dir() and not any(map(_is_clutter, PurePosixPath(entry.filename).parts)):
             name = f"{source.name}/{entry.filename}"
-            yield Source(name, source.path, entry.file_size, entry.filename, named=False, spool=source.spool)
+            yield Source(
+                name, source.path, entry.file_size, entry.filename, source.modified, named=False, spool=source.spool
+            )
 
 
 def _is_clutter(name: str) -> bool:

@@ -12,7 +12,7 @@ from stream_app.inputs.records import MAX_RECORD_BYTES
 from stream_app.inputs.sources import Source
 
 HEAD_BYTES = 1 << 18
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"]
 
 
 class Piece(NamedTuple):
@@ -99,7 +99,6 @@ def _guess_encoding(head: bytes) -> str:
     damaged = text.count("\ufffd")
     if head.count(0) <= len(head) // 20 and 2 * damaged <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    best = from_bytes(head, cp_isolation=_ENCODINGS).best()
-    return codecs.lookup(best.encoding).name if best else "utf-8"
+    return codecs.lookup(chardet.detect(head, include_encodings=_ENCODINGS)["encoding"] or "utf-8").name

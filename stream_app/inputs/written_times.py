@@ -72,7 +72,7 @@ def check_pattern(pattern: str) -> None:
         whole = False
     if not whole:
         raise CooccurError(
-            "--time-format takes a pattern with a whole date, such as '%d/%m/%Y %H:%M', "
+            "--time-format takes a pattern with a whole date, and minutes if it has hours, such as '%d/%m/%Y %H:%M', "
             f"or day-first, month-first, epoch, s, ms, us, ns or excel; got {pattern!r}"
         )
 
