@@ -23,7 +23,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from benchmarks.inputs import Inputs
 from benchmarks.live import drain, load, new_app, running_kafka, until_no_lag
-from benchmarks.measure import short, timed
+from benchmarks.measure import timed
 from benchmarks.workload import MONTH_MS
 from tests.cluster import App, Kafka, Server, as_json, eventually
 
@@ -50,9 +50,7 @@ def queries(inputs: Inputs) -> None:
         with closing(new_app(kafka, inputs, load(kafka, inputs.file(inputs.large, "jsonl")))) as app:
             drain(app, 1)
             full = _restart(worker := app.workers[0])
-            print(
-                f"a worker's restart: {full:.2f} s at {short(inputs.large)} clicks, {empty:.2f} s empty: {full / empty:.1f}x"
-            )
+            print(f"a worker's restart: {full:.2f} s on the large model, {empty:.2f} s empty: {full / empty:.1f}x")
             _while_counting(inputs, app, worker, paths)
 
 
@@ -89,9 +87,8 @@ def _restart(worker: Server) -> float:
 def _while_counting(inputs: Inputs, app: App, worker: Server, paths: list[str]) -> None:
     time.sleep(5)
     print(f"an idle worker uses {psutil.Process(worker.process.pid).cpu_percent(10):.1f}% of a core")
-    print(
-        f"/v1/top at {QUERIES_A_SECOND}/s, idle:      {_percentiles(uvloop.run(_ask(worker.port, paths, SECONDS // 2)))}"
-    )
+    idle = uvloop.run(_ask(worker.port, paths, SECONDS // 2))
+    print(f"/v1/top at {QUERIES_A_SECOND}/s, idle: {_percentiles(idle)}")
     worker.stop(signal.SIGTERM)
     worker.command += ["--snapshot-bytes", str(SNAPSHOT_BYTES)]
     until_no_lag(worker.start())

@@ -1,5 +1,6 @@
 """The `cooccur` command. Its modules import NumPy, Numba and the like only when a command runs."""
 
+import gc
 import os
 import sys
 from pkgutil import resolve_name
@@ -60,6 +61,7 @@ def cooccur() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose idle threads spin at start.
+    gc.set_threshold(100_000)  # The libraries make half a million objects as they load, and none is garbage.
     try:
         cooccur(prog_name="cooccur")
     except CooccurError as error:
@@ -68,3 +70,5 @@ def main() -> None:
         sys.exit("Error: an argument or a result is not valid in this terminal's encoding; use a UTF-8 locale")
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
+    finally:
+        gc.freeze()  # Nor is there any use in searching them at exit.

@@ -18,6 +18,7 @@ from stream_app.core.jit import Array, copy, inline, kernel, prefetch
 from stream_app.core.rows import HEADER, even_ranges, row_starts
 
 _SLICE_WORDS = 1 << 21
+_OWNED, _HELD, _WORK, _SPANS = range(4)
 
 
 class Increments(NamedTuple):
@@ -105,31 +106,36 @@ def _index(
     items: Array, owned: Array, members: Array, sizes: Array, counted: Array, signs: Array
 ) -> tuple[Array, Array, Array, Array]:
     """`members` come as places in `items`, and are turned into ids."""
-    held, work = np.zeros(len(items), np.int64), np.zeros(len(items), np.int64)
-    offsets = np.zeros(len(items) + 2, np.int64)
-    start = 0
+    sums, start = np.zeros((len(items), 4), np.int64), 0  # An item's columns share a cache line.
+    for item in range(len(items)):
+        sums[item, _OWNED] = owned[item]
     for change, size in enumerate(sizes):
         for member in range(size):
+            prefetch(sums, 4 * members[min(start + member + 16, len(members) - 1)])
             item, is_new = members[start + member], member >= counted[change]
-            paired = owned[item] & (size > 1)
-            held[item] += signs[change] * is_new
-            work[item] += paired * (size if is_new else size - counted[change])
-            offsets[item + 2] += paired
+            paired = sums[item, _OWNED] * (size > 1)
+            sums[item, _HELD] += signs[change] * is_new
+            sums[item, _WORK] += paired * (size if is_new else size - counted[change])
+            sums[item, _SPANS] += paired
         start += size
+    offsets, next_span = np.zeros(len(items) + 1, np.int64), np.empty(len(items), np.int64)
     for item in range(len(items)):
-        offsets[item + 2] += offsets[item + 1]
+        offsets[item + 1], next_span[item] = offsets[item] + sums[item, _SPANS], offsets[item]
 
     spans, start = np.empty(offsets[-1], np.int64), 0
     for change, size in enumerate(sizes):
         for member in range(size):
+            if start + member + 32 < len(members):
+                prefetch(next_span, members[start + member + 32])
+                prefetch(spans, next_span[members[start + member + 16]])
             item = members[start + member]
             if owned[item] and size > 1:
                 skipped = 0 if member >= counted[change] else counted[change]
-                spans[offsets[item + 1]] = (start + skipped) << 32 | (size - skipped) << 1 | (signs[change] < 0)
-                offsets[item + 1] += 1
+                spans[next_span[item]] = (start + skipped) << 32 | (size - skipped) << 1 | (signs[change] < 0)
+                next_span[item] += 1
             members[start + member] = items[item]
         start += size
-    return held, work, offsets[:-1], spans
+    return sums[:, _HELD].copy(), sums[:, _WORK].copy(), offsets, spans
 
 
 @kernel

@@ -1,14 +1,16 @@
 """Dense ids for texts, in the order that they were first seen."""
 
+import secrets
 from copy import copy as shallow_copy
 from typing import Self
 
 import numpy as np
 
-from stream_app.core.jit import Array, copy, inline, kernel
+from stream_app.core.jit import Array, copy, inline, kernel, prefetch
 from stream_app.core.texts import Texts, hash_text, same_bytes
 
 _ID_BITS = 0xFFFFFFFF
+_SEED = secrets.randbits(62)  # It changes no id, and keeps anyone from choosing texts that all want one slot.
 
 
 class Dictionary:
@@ -39,28 +41,33 @@ class Dictionary:
 
     def intern(self, texts: Texts) -> Array:
         """The int32 id of each text, adding those that are new."""
-        ids, done = np.empty(len(texts), np.int32), 0
+        ids, done = texts.hashes(_SEED), 0
         while True:
             done, self._size = _intern(
                 self._slots, self._offsets, self._data, self._size, texts.offsets, texts.data, ids, done
             )
             if done == len(texts):
                 return ids
-            self._grow(int(texts.offsets[done + 1] - texts.offsets[done]))
+            self._grow(int(texts.offsets[done + 1] - texts.offsets[done]), len(texts) - done)
 
     def find(self, texts: Texts) -> Array:
         """The int32 id of each text, or -1."""
-        return _find_all(self._slots, self._offsets, self._data, self._size, texts.offsets, texts.data)
+        return _find_all(self._slots, self._offsets, self._data, self._size, texts.offsets, texts.data, _SEED)
 
     def id_of(self, text: str) -> int:
-        return _find_one(self._slots, self._offsets, self._data, self._size, text.encode())
+        return _find_one(self._slots, self._offsets, self._data, self._size, text.encode(), _SEED)
 
-    def _grow(self, next_length: int) -> None:
+    def _grow(self, next_length: int, still_to_come: int) -> None:
         if self._size + 1 == len(self._offsets):
-            self._offsets = _enlarged(self._offsets, max(1024, 4 * self._size) + 1)
+            self._offsets = _enlarged(self._offsets, max(_first_capacity(still_to_come), 4 * self._size) + 1)
             self._slots = _rehash(self._slots, 2 * (len(self._offsets) - 1))
         if (needed := self._offsets[self._size] + next_length) > len(self._data):
             self._data = _enlarged(self._data, 2 * needed + 4096)
+
+
+def _first_capacity(texts: int) -> int:
+    """A power of two that spares a large batch most of its rehashing."""
+    return 1 << min(17, max(6, texts.bit_length()))
 
 
 def _enlarged(array: Array, length: int) -> Array:
@@ -71,10 +78,9 @@ def _enlarged(array: Array, length: int) -> Array:
 
 @inline
 def _probe(
-    slots: Array, offsets: Array, data: Array, size: int, text: Array, start: int, end: int
-) -> tuple[int, int, int]:
-    """The text's id or -1, the slot where the search ended, and the text's hash."""
-    hashed = hash_text(text, start, end, 0)
+    slots: Array, offsets: Array, data: Array, size: int, text: Array, start: int, end: int, hashed: int
+) -> tuple[int, int]:
+    """The text's id or -1, and the slot where the search ended."""
     slot = hashed & (len(slots) - 1)
     while slots[slot] != 0:
         known = (slots[slot] & _ID_BITS) - 1
@@ -84,40 +90,49 @@ def _probe(
             and offsets[known + 1] - offsets[known] == end - start
             and same_bytes(data, offsets[known], text, start, end - start)
         ):
-            return known, slot, hashed
+            return known, slot
         slot = (slot + 1) & (len(slots) - 1)
-    return -1, slot, hashed
+    return -1, slot
 
 
 @kernel
 def _intern(
     slots: Array, offsets: Array, data: Array, size: int, new_offsets: Array, new_data: Array, ids: Array, done: int
 ) -> tuple[int, int]:
-    """Fill `ids` from `done` on, until there is no room. Returns how far it got, and the new size."""
+    """Turn the hashes in `ids` into ids, from `done` until there is no room. Returns how far it got, and the size."""
+    mask = len(slots) - 1
     for index in range(done, len(ids)):
-        start, end = new_offsets[index], new_offsets[index + 1]
-        known, slot, hashed = _probe(slots, offsets, data, size, new_data, start, end)
+        if index + 24 < len(ids):  # A look-up misses the cache three times, so each step is asked for well ahead.
+            prefetch(slots, ids[index + 24] & mask)
+            prefetch(offsets, slots[ids[index + 16] & mask] & _ID_BITS)
+            prefetch(data, offsets[max(0, (slots[ids[index + 8] & mask] & _ID_BITS) - 1)])
+        start, end, hashed = new_offsets[index], new_offsets[index + 1], ids[index]
+        known, slot = _probe(slots, offsets, data, size, new_data, start, end, hashed)
         if known < 0:
             if size + 1 == len(offsets) or offsets[size] + end - start > len(data):
                 return index, size
             offsets[size + 1] = copy(new_data, start, data, offsets[size], end - start)
             known, size = size, size + 1
-            slots[slot] = hashed << 32 | size
+            slots[slot] = np.int64(hashed) << 32 | size
         ids[index] = known
     return len(ids), size
 
 
 @kernel
-def _find_all(slots: Array, offsets: Array, data: Array, size: int, sought_offsets: Array, sought: Array) -> Array:
+def _find_all(
+    slots: Array, offsets: Array, data: Array, size: int, sought_offsets: Array, sought: Array, seed: int
+) -> Array:
     ids = np.empty(len(sought_offsets) - 1, np.int32)
     for index in range(len(ids)):
-        ids[index] = _probe(slots, offsets, data, size, sought, sought_offsets[index], sought_offsets[index + 1])[0]
+        start, end = sought_offsets[index], sought_offsets[index + 1]
+        ids[index] = _probe(slots, offsets, data, size, sought, start, end, hash_text(sought, start, end, seed))[0]
     return ids
 
 
 @kernel
-def _find_one(slots: Array, offsets: Array, data: Array, size: int, text: bytes) -> int:
-    return _probe(slots, offsets, data, size, np.frombuffer(text, np.uint8), 0, len(text))[0]
+def _find_one(slots: Array, offsets: Array, data: Array, size: int, text: bytes, seed: int) -> int:
+    sought = np.frombuffer(text, np.uint8)
+    return _probe(slots, offsets, data, size, sought, 0, len(text), hash_text(sought, 0, len(text), seed))[0]
 
 
 @kernel

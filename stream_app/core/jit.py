@@ -47,3 +47,26 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, index), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def eight_bytes(_typing: Any, array: Any, index: Any) -> Any:
+    """The uint64 that starts at any index of an array of bytes."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(array, index), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def folded_product(_typing: Any, _left: Any, _right: Any) -> Any:
+    """The two halves of the 128-bit product of two uint64, XORed."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        wide, narrow = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), narrow)
+
+    return numba.uint64(numba.uint64, numba.uint64), emit

@@ -8,7 +8,7 @@ import numpy as np
 from stream_app.core.changes import RawChanges
 from stream_app.core.clicks import Clicks
 from stream_app.core.dictionary import Dictionary
-from stream_app.core.jit import Array, copy, inline, kernel
+from stream_app.core.jit import Array, copy, inline, kernel, prefetch
 from stream_app.core.rows import HEADER, even_ranges
 from stream_app.core.session_rows import (
     FIRST,
@@ -110,6 +110,10 @@ def _scatter(
     times: Array,
 ) -> None:
     for click in range(len(user)):
+        if click + 32 < len(user):
+            prefetch(next_place, user_ids[user[click + 32]])
+            prefetch(items, next_place[user_ids[user[click + 16]]])
+            prefetch(times, next_place[user_ids[user[click + 16]]])
         place = next_place[user_ids[user[click]]]
         next_place[user_ids[user[click]]] = place + 1
         items[place], times[place] = item_ids[item[click]], time[click]

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.core.jit import Array, copy, inline, kernel
+from stream_app.core.jit import Array, copy, eight_bytes, folded_product, inline, kernel
 
 
 class Texts(msgspec.Struct, frozen=True, array_like=True):
@@ -76,21 +76,32 @@ def partition_of(text: str, partitions: int) -> int:
 
 
 @inline
+def _word(data: Array, at: int, length: int) -> np.uint64:
+    """The next `length` bytes, or eight if that is fewer, as a little-endian number."""
+    word = np.uint64(0)
+    if at + 8 <= len(data):
+        word = eight_bytes(data, at) & (~word >> np.uint64(8 * max(0, 8 - length)))
+    else:
+        for step in range(length):
+            word |= np.uint64(data[at + step]) << np.uint64(8 * step)
+    return word
+
+
+@inline
 def hash_text(data: Array, start: int, end: int, seed: int) -> int:
-    """FNV-1a, then a multiply and shift so that every byte reaches the 31 bits that are kept."""
+    """31 bits, mixed in a word at a time."""
     state = np.uint64(0xCBF29CE484222325) ^ np.uint64(seed)
-    for at in range(start, end):
-        state = (state ^ np.uint64(data[np.uint64(at)])) * np.uint64(0x100000001B3)
-    state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return int(np.int64(state >> np.uint64(33)))
+    for at in range(start, end, 8):
+        state = folded_product(state ^ _word(data, at, end - at), np.uint64(0x9E3779B97F4A7C15))
+    return int(np.int64(folded_product(state ^ np.uint64(end - start), np.uint64(0xD6E8FEB86659FD93)) >> np.uint64(33)))
 
 
 @inline
 def same_bytes(left: Array, left_start: int, right: Array, right_start: int, length: int) -> bool:
-    differing = 0
-    for step in range(length):
-        differing |= left[np.uint64(left_start + step)] ^ right[np.uint64(right_start + step)]
-    return differing == 0
+    differing = np.uint64(0)
+    for step in range(0, length, 8):
+        differing |= _word(left, left_start + step, length - step) ^ _word(right, right_start + step, length - step)
+    return bool(differing == 0)
 
 
 @inline

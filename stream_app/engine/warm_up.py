@@ -10,6 +10,7 @@ from stream_app.core.texts import partition_of
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.source import Local
 from stream_app.settings import Wanted
+from stream_app.timings import COMMITS
 
 _QUERIES: list[tuple[str, dict[str, Any]]] = [
     ("top", {"item": "a"}),
@@ -27,4 +28,5 @@ def warm_up() -> None:
                 for name, parameters in _QUERIES:
                     Local(model).query(name, **parameters)
     partition_of("a", 2)
+    COMMITS.clear()
     gc.freeze()  # Else every full collection walks all that the libraries have loaded, and stalls queries.

@@ -18,9 +18,8 @@ def test_forget_and_a_window_equal_a_recount_and_move_through_a_backup(app, new_
         app.produce(clicks[end - 1100 : end] + clicks[:50])
         asked, other = workers[step % 2], workers[1 - step % 2]
         asked.settled(workers=2)
-        assert (
-            asked.client.query("sessions", user=(user := clicks[end - 1][0]))["sessions"] or user in rules["forgotten"]
-        )
+        user = clicks[end - 1][0]
+        assert asked.client.query("sessions", user=user)["sessions"]
         succeeds("forget", user, "--url", asked.url)
         rules["forgotten"].add(user)
         assert counts_in(other.client) == recount(clicks[:end], **rules)
