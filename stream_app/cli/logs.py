@@ -1,9 +1,8 @@
 """A server's log, on stderr."""
 
+import json
 import logging
 from datetime import UTC, datetime
-
-import msgspec
 
 from stream_app.cli.printing import plain
 
@@ -11,7 +10,7 @@ from stream_app.cli.printing import plain
 _NOISY = ("aiokafka", "kafka", "faust", "mode")
 
 
-class _Formatter(logging.Formatter):
+class LineFormatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -22,13 +21,13 @@ class _Formatter(logging.Formatter):
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
         if self._as_json:
-            return msgspec.json.encode(entry).decode()
+            return json.dumps(entry)
         return f"{time} {entry['level']:<7} {plain(entry['message'])}\n{entry.get('exception', '')}".rstrip()
 
 
 def start_logging(log_format: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(log_format == "json"))
+    handler.setFormatter(LineFormatter(log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("stream_app").setLevel(logging.INFO)

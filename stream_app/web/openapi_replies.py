@@ -14,7 +14,11 @@ class _Reply(Struct, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class _Labelled(_Reply, kw_only=True):
+class _Answer(_Reply, kw_only=True):
+    stale_seconds: Annotated[float, Meta(description="Given while the worker cannot hear from Kafka")] = 0
+
+
+class _Labelled(_Answer, kw_only=True):
     labels: Annotated[dict[str, str], Meta(description="The catalog's labels for the items in this reply")] = {}
 
 
@@ -66,6 +70,7 @@ class PairReply(ScoredPair, kw_only=True):
     sessions: Sessions
     other_sessions: Sessions
     labels: dict[str, str] = {}
+    stale_seconds: float = 0
 
 
 class PairsReply(_Labelled):
@@ -175,17 +180,17 @@ class SessionsReply(_Labelled):
     sessions: list[Session]
 
 
-class ForgetReply(_Reply):
+class ForgetReply(_Answer):
     users: int
     sessions: Annotated[int, Meta(description="The sessions taken back")]
 
 
-class CatalogReply(_Reply):
+class CatalogReply(_Answer):
     hidden: Annotated[int, Meta(description="Items now hidden")]
     catalog: Annotated[int, Meta(description="Items now in the catalog")]
 
 
-class VerifyReply(_Reply):
+class VerifyReply(_Answer):
     ok: bool
     sessions: Sessions
     items: int

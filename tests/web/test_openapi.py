@@ -1,3 +1,4 @@
+import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
@@ -61,7 +62,9 @@ def test_the_document_is_valid_and_has_every_view(site):
     assert k["schema"] == {"type": "integer", "minimum": 1, "maximum": 10_000, "default": 10}
 
 
-def test_real_replies_match_it(locked):
+@pytest.mark.parametrize("stale", [0, 12.5])
+def test_real_replies_match_it(locked, stale, monkeypatch):
+    monkeypatch.setattr(locked.model, "stale_seconds", lambda: stale)
     document = locked.get("/openapi.json").json
     for path in REQUESTS:
         reply = call(locked, document, path, WRITE)

@@ -14,7 +14,8 @@ const LETTER_WIDTH = 6.4;
 export function graph(centre, around, { by, name, format, width }) {
   const ring = inRingOrder(around);
   const inner = new Set([centre, ...ring].map(({ item }) => item));
-  const hasOuter = width >= ROOM_FOR_OUTER_RING && ring.some(({ results }) => results.some(({ item }) => !inner.has(item)));
+  const hasOuter =
+    width >= ROOM_FOR_OUTER_RING && ring.some(({ results }) => results.some(({ item }) => !inner.has(item)));
   const spot = (turn, across, down) => {
     const angle = (2 * Math.PI * turn) / ring.length;
     return { x: width * across * Math.sin(angle), y: -HEIGHT * down * Math.cos(angle) };
