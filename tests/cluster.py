@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from itertools import count
 from pathlib import Path
 
-from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from stream_app.errors import CooccurError
 from stream_app.web.client import Client
@@ -21,6 +23,16 @@ COOCCUR = [sys.executable, "-m", "stream_app"]
 
 # Below the range that the system gives to outgoing connections, which could take a port while its server restarts.
 _ports = iter(range(10_000 + os.getpid() % 40 * 500, 32_000, 2))
+
+# So that a broker compacts, and notices a lost node or an abandoned transaction, within seconds.
+_PROMPT = (
+    "log.cleaner.backoff.ms=300",
+    "log.cleaner.dedupe.buffer.size=4000000",
+    "broker.heartbeat.interval.ms=500",
+    "broker.session.timeout.ms=4000",
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms=1000",
+)
+COMPACT_AT_ONCE = {"segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "100"}
 
 
 def free_port():
@@ -106,6 +118,32 @@ class Kafka:
         eventually(lambda: topic in self.topics())
         return topic
 
+    def config(self, topic):
+        [described] = self.admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return {name: entry.value for name, entry in described.result().items()}
+
+    def configure(self, topic, config):
+        entries = [ConfigEntry(*entry, incremental_operation=AlterConfigOpType.SET) for entry in config.items()]
+        change = ConfigResource("topic", topic, incremental_configs=entries)
+        self.admin.incremental_alter_configs([change])[change].result()
+
+    def bounds(self, topic, partition=0):
+        with closing(Consumer(self.settings | {"group.id": "tests"})) as consumer:
+            return consumer.get_watermark_offsets(TopicPartition(topic, partition), timeout=10)
+
+    def records(self, topic, partition=0):
+        """Every committed record that the partition still holds."""
+        with closing(Consumer(self.settings | {"group.id": "tests", "enable.partition.eof": True})) as consumer:
+            consumer.assign([TopicPartition(topic, partition, -2)])
+            records = []
+            while not (record := eventually(lambda: consumer.consume(1, 1))[0]).error():
+                records.append(record)
+            return records
+
+    def trim(self, topic, partition, before):
+        [trimming] = self.admin.delete_records([TopicPartition(topic, partition, before)]).values()
+        trimming.result()
+
     def producer(self, **settings):
         return Producer(self.settings | {"sticky.partitioning.linger.ms": 0, **settings})
 
@@ -125,11 +163,26 @@ class Broker(Process):
         directory.mkdir(parents=True, exist_ok=True)
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
-        super().__init__([ROOT / "scripts/kafka", directory, self.port, *settings], directory / "broker.log")
+        command = [ROOT / "scripts/kafka", directory, self.port, *_PROMPT, *settings]
+        # A broker that lives for a minute spends more on optimising its code than on running it.
+        super().__init__(command, directory / "broker.log", {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"})
 
     def wait_until_up(self):
         eventually(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None, explain=lambda: self.log)
         return self
+
+
+def replicated_brokers(directory, size):
+    """The nodes of one cluster, not yet started, in which every topic has a replica on each."""
+    ports = [free_port() for _ in range(size)]
+    voters = ",".join(f"{node}@127.0.0.1:{port + 1}" for node, port in enumerate(ports))
+    factors = "default", "offsets.topic", "transaction.state.log"
+    shared = [
+        f"controller.quorum.voters={voters}",
+        *(f"{kind}.replication.factor={size}" for kind in factors),
+        f"transaction.state.log.min.isr={min(2, size)}",
+    ]
+    return [Broker(directory / f"broker-{n}", f"node.id={n}", *shared, port=port) for n, port in enumerate(ports)]
 
 
 class Server(Process):
@@ -144,6 +197,12 @@ class Server(Process):
 
     def status(self):
         return self.client.query("status")
+
+    def health(self):
+        """Why /healthz fails, or "" if it does not."""
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", "/healthz")
+            return json.load(connection.getresponse()).get("error", "")
 
     def settled(self, workers=None):
         """The status, once there is no lag."""
@@ -162,6 +221,7 @@ class App:
     def __init__(self, kafka, name, directory):
         self.kafka, self.name, self.topic, self.directory, self.workers = kafka, name, f"{name}.in", directory, []
         self.where = ["--broker", kafka.address, "--app", name]
+        self._numbers = count()
 
     def create_topic(self, partitions=3, **config):
         self.kafka.create(self.topic, partitions, **config)
@@ -172,7 +232,7 @@ class App:
 
     def worker(self, *flags, **more):
         """Started, and not yet ready."""
-        state = self.directory / f"{self.name}-worker-{len(self.workers)}"
+        state = self.directory / f"{self.name}-worker-{next(self._numbers)}"
         flags = *self.where, "--topic", self.topic, "--group-timeout", 4, *flags
         self.workers.append(Server("worker", state, *flags, **more).start())
         return self.workers[-1]

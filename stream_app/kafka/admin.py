@@ -42,7 +42,11 @@ class Admin:
         await self._client.close()
 
     async def _send(self, request: Any, node: int | None = None) -> Any:
-        return await self._client.send(self._client.get_random_node() if node is None else node, request)
+        try:
+            return await self._client.send(self._client.get_random_node() if node is None else node, request)
+        except errors.KafkaError:
+            self._client.force_metadata_update()  # That broker may be gone.
+            raise
 
     async def describe(self, topics: Iterable[str], wait: bool = False) -> dict[str, Shape]:
         """Those that exist. `wait` allows a while for new ones to reach the broker that is asked."""

@@ -62,6 +62,9 @@ class Cluster(Shards):
         silence = time.monotonic() - self._node.context.heard_at
         return silence if silence > _SILENCE_SECONDS and self._node.tasks else 0.0
 
+    def epoch(self) -> object:
+        return object() if self.stale_seconds() else self._node.epoch()
+
     def is_local(self, partition: int) -> bool:
         return self._node.partition_of("counts", partition) in self._node.tasks
 
@@ -130,7 +133,7 @@ class Cluster(Shards):
             tally.add(report.tally)
         stale = 0.0 if lag == 0 else max(report.stale_seconds for report in reports)
         gaps = sorted(gap for report in reports for gap in report.gaps)
-        return Flow(tally, lag, stale, sorted(set(self._group.owners.values())), gaps)
+        return Flow(tally, lag, stale, self._group.members, gaps)
 
     @property
     def _tables(self) -> list[list[Partition]]:

@@ -3,14 +3,18 @@
 import asyncio
 import os
 import ssl
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.conn import collect_hosts, create_conn
 
 from stream_app.errors import CooccurError
+
+Result = TypeVar("Result")
 
 # Every broker call has this deadline, since aiokafka retries some for ever. Computation has none.
 DEADLINE_SECONDS = 30
@@ -107,6 +111,18 @@ def _tls_context() -> ssl.SSLContext:
     except OSError as error:
         raise CooccurError(f"cannot load COOCCUR_KAFKA_CA_FILE, _CERT_FILE or _KEY_FILE: {error}") from None
     return context
+
+
+async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
+    """Repeat a call that is safe to repeat, while leaders are elected or a new topic reaches its broker."""
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while True:
+        try:
+            return await call()
+        except errors.KafkaError as error:
+            if not error.retriable or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.25)
 
 
 def raise_for(code: int, subject: object) -> None:

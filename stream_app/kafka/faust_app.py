@@ -13,12 +13,15 @@ from typing import Any
 import faust
 from aiokafka import TopicPartition, errors
 from aiokafka.structs import OffsetAndMetadata
+from faust.assignor import partition_assignor
 from faust.auth import SASLCredentials, SSLCredentials
 from faust.tables import TableManager
 from faust.transport.drivers import TRANSPORTS
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
+from stream_app.errors import CooccurError
+from stream_app.kafka.assignment import spread
 from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe
 from stream_app.kafka.log import Partition
 from stream_app.kafka.task import Context, stop
@@ -29,6 +32,7 @@ logging.getLogger(__name__).setLevel(logging.CRITICAL)  # Faust's services log u
 TRANSPORTS.aliases["batches"] = f"{__name__}:Transport"
 
 _OFFER_AGAIN_SECONDS = 0.5
+_MOST_OFFERS = 120
 _METADATA_SECONDS = 5  # how soon a partition that is added to a source topic is noticed
 
 
@@ -95,6 +99,22 @@ class Transport(driver.Transport):  # type: ignore[misc]
     Consumer = _Consumer
 
 
+class _EvenAssignor:
+    """In place of Faust's, which can leave the third of three workers none of four partitions."""
+
+    def __init__(self, cluster_asgn: dict[str, Any], num_partitions: int, **_: object) -> None:
+        self._members, self._partitions = cluster_asgn, num_partitions
+
+    def get_assignment(self) -> dict[str, Any]:
+        held = {member: assignment.actives for member, assignment in self._members.items()}
+        for member, share in spread(held, self._partitions).items():
+            self._members[member].actives = share
+        return self._members
+
+
+partition_assignor.CopartitionedAssignor = _EvenAssignor
+
+
 class _NoTables(TableManager):  # type: ignore[misc]
     async def on_start(self) -> None:
         """Faust's own waits a second for tables to be declared."""
@@ -122,6 +142,7 @@ class FaustGroup:
     ) -> None:
         self._on_assigned, self._generation, self._context = on_assigned, 0, context
         self.owners: dict[Partition, str] = {}
+        self.members: list[str] = []  # their URLs, those that stand by included
         self.fault: str | None = None
         self._app = app = _App(
             context.topics.app,
@@ -160,6 +181,7 @@ class FaustGroup:
             for topic, numbers in topics.items()
             for number in numbers
         }
+        self.members = sorted(url.rstrip("/") for url in app.router.external_topics_metadata())
         missed, self._generation = app.consumer_generation_id != self._generation + 1, app.consumer_generation_id
         self.fault = None
         self._on_assigned({Partition(*tp) for tp in assigned}, missed)
@@ -196,11 +218,14 @@ class FaustGroup:
         return bool(self._app.rebalancing)
 
     async def hand_to_agent(self, partition: Partition, process: Callable[[], Awaitable[None]]) -> None:
-        batch = _Batch(partition, process)
+        batch, offers = _Batch(partition, process), 0
         try:
             while not batch.taken.is_set():
                 if self._app.consumer.flow_active:
                     self._app.offered.put_nowait(batch)
+                    offers = 0 if self.is_rebalancing else offers + 1
+                if offers > _MOST_OFFERS:
+                    raise CooccurError("its Faust agent takes no batches; restart this worker")
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_OFFER_AGAIN_SECONDS):
                         await batch.taken.wait()

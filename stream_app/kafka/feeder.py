@@ -9,7 +9,7 @@ from stream_app.core.messages import SessionMessage
 from stream_app.errors import CooccurError
 from stream_app.inputs.tally import Tally
 from stream_app.kafka.admin import Admin
-from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe
+from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe, patiently
 from stream_app.kafka.publisher import Publisher
 from stream_app.kafka.topics import App, Topics
 from stream_app.settings import Identity, Wanted
@@ -44,13 +44,13 @@ class Feeder:
         self._runner.close()
 
     def identity(self) -> Identity | None:
-        return self._run(self._app.identity())
+        return self._run(patiently(self._app.identity))
 
     def join(self, wanted: Wanted, partitions: int | None) -> None:
-        self._publish_to(self._run(self._app.join(wanted, partitions)))
+        self._publish_to(self._run(patiently(lambda: self._app.join(wanted, partitions))))
 
     def create(self, identity: Identity) -> None:
-        if self._run(self._app.establish(identity)).id != identity.id:
+        if self._run(patiently(lambda: self._app.establish(identity))).id != identity.id:
             raise CooccurError(f"the app {self._topics.app} exists; restore into a new --app, or reset this one first")
         self._publish_to(identity)
 

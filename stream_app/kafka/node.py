@@ -133,11 +133,15 @@ class Node:
         ]
         return f"restoring {', '.join(restoring)}" if restoring else None
 
+    def epoch(self) -> object:
+        counting = (task for task in self.tasks.values() if isinstance(task, CountTask))
+        return self._was_paused, [(task.partition, task.is_ready, task.position) for task in counting]
+
     def _view(self, partition: Partition) -> Any:
         task = self.tasks.get(partition)
         if not isinstance(task, TableTask):
             raise Unavailable(f"{partition} is moving")
-        if (table := task.table) is None or not task.is_ready or self._was_paused:
+        if (table := task.local.table) is None or task.local.damage or not task.is_ready or self._was_paused:
             raise Unavailable(task.fault or f"{partition} is restoring")
         return table
 

@@ -18,6 +18,7 @@ from stream_app.kafka.task import stop
 from stream_app.web.protocol import PACKED, Tokens
 
 _PATH = "/internal/call"
+_LARGEST_CALL = 256 << 20  # Mining sends its candidates.
 # A call may take minutes. A peer that cannot answer a probe meanwhile is stopped or cut off.
 _PROBE_AFTER_SECONDS, _PROBE_SECONDS = 1, 4
 
@@ -101,7 +102,8 @@ class Peers:
         return [web.post(_PATH, self._serve)]
 
     async def _serve(self, request: web.Request) -> web.Response:
-        answer = await asyncio.get_running_loop().run_in_executor(self._threads, self._answer, await request.read())
+        body = await request.clone(client_max_size=_LARGEST_CALL).read()
+        answer = await asyncio.get_running_loop().run_in_executor(self._threads, self._answer, body)
         return web.Response(body=answer, content_type=PACKED)
 
     def _answer(self, body: bytes) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 from stream_app.core.clicks import DAY, EARLIEST_TIME, Clicks
 from stream_app.core.forgotten import seed_of
 from stream_app.core.messages import Advance, Describe, Hide, SessionMessage
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import DEADLINE_SECONDS, Connection
 from stream_app.kafka.log import Partition
 from stream_app.kafka.records import RECORD_BYTES, Record, records_of
 from stream_app.kafka.sender import Sender
@@ -64,7 +64,9 @@ class Publisher:
 
     async def send(self, routed: Routed) -> None:
         if routed.spanning:
-            async with Sender(self._connection, f"{self._topics.app}-command-{secrets.token_hex(8)}") as sender:
+            # Nobody will fence this id, so after a crash its partitions wait until the transaction times out.
+            name = f"{self._topics.app}-command-{secrets.token_hex(8)}"
+            async with Sender(self._connection, name, DEADLINE_SECONDS) as sender:
                 await sender.commit(routed.spanning)
         async with self._sending:
             try:

@@ -11,16 +11,16 @@ from stream_app.kafka.connection import DEADLINE_SECONDS, Connection
 from stream_app.kafka.records import Record
 
 _RECORDS_IN_FLIGHT = 32
-_TRANSACTION_SECONDS = 120
 
 
 class Sender:
-    def __init__(self, connection: Connection, transactional_id: str | None = None) -> None:
+    def __init__(self, connection: Connection, transactional_id: str | None = None, seconds: int = 120) -> None:
+        """The broker aborts a transaction that has been open for `seconds`."""
         self._producer = AIOKafkaProducer(
             **connection.arguments,
             enable_idempotence=True,
             transactional_id=transactional_id,
-            transaction_timeout_ms=1000 * _TRANSACTION_SECONDS,
+            transaction_timeout_ms=1000 * seconds,
             retry_backoff_ms=20,
         )
 

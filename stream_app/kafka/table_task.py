@@ -1,17 +1,14 @@
 """The commit and restore protocol. docs/crashes.md walks through a crash at each step.
 
-A table partition's state is its snapshot plus the rest of its input topic. The local RocksDB is a copy that saves the
-download: it may be behind Kafka, and is never ahead.
+A table partition's state is its snapshot plus the rest of its input topic.
 """
 
 import asyncio
 import logging
-import shutil
 import time
 from abc import abstractmethod
 from contextlib import AsyncExitStack
-from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic
 
 import msgspec
 
@@ -20,8 +17,9 @@ from stream_app.core.messages import CountMessage, SessionMessage
 from stream_app.errors import CooccurError, Damaged
 from stream_app.kafka import snapshots
 from stream_app.kafka.connection import BROKER_ERRORS, describe
+from stream_app.kafka.local_copy import LocalCopy, Place, Table
 from stream_app.kafka.log import Fetched, Log, Partition
-from stream_app.kafka.records import Record, Unfinished, messages_in, records_of
+from stream_app.kafka.records import Record, messages_in, records_of
 from stream_app.kafka.sender import Sender
 from stream_app.kafka.snapshots import Snapshot
 from stream_app.kafka.task import Context, Task, stop
@@ -31,8 +29,6 @@ from stream_app.tables.counts import CountTable
 from stream_app.tables.sessions import SessionTable
 
 log = logging.getLogger(__name__)
-
-Table = TypeVar("Table", SessionTable, CountTable)
 
 _LEAST_LOG_BYTES = 16 << 20
 _BACKLOG_PATIENCE = 4  # While there is a backlog, the log may grow this many times larger before a snapshot.
@@ -46,32 +42,14 @@ class Mark(msgspec.Struct, frozen=True):
     emitted_to: int = 0  # The changes that the input before this offset makes have been sent.
 
 
-class Place(msgspec.Struct, frozen=True):
-    """Where a saved table stands. It is written in one batch with the table."""
-
-    model: str
-    partition: Partition
-    position: int = 0
-    bytes_read: int = 0
-    unfinished: Unfinished = {}
-
-
-class _Folded(NamedTuple, Generic[Table]):
-    table: Table
-    place: Place
-    outputs: list[Record]
-
-
 class TableTask(Task, Generic[Table]):
     message: ClassVar[Any]
     emits: ClassVar[bool]
 
     def __init__(self, context: Context, partition: Partition) -> None:
         super().__init__(context, partition)
-        self.table: Table | None = None
-        self._store: Store | None = None
-        self._place = Place(context.identity.id, partition)
-        self._damage: Damaged | None = None
+        path, start = context.state / f"{self.stage}-{partition.number}", Place(context.identity.id, partition)
+        self.local: LocalCopy[Table] = LocalCopy(path, start, self.load)
         self._uploading: asyncio.Task[Snapshot] | None = None
 
     @abstractmethod
@@ -80,27 +58,29 @@ class TableTask(Task, Generic[Table]):
     @abstractmethod
     def fold(self, table: Table, messages: list[Any], store: Store) -> tuple[Table, list[CountMessage]]: ...
 
-    @property
-    def path(self) -> Path:
-        return self.context.state / f"{self.stage}-{self.partition.number}"
+    # Opening: fence, read the position record, and find state that agrees with it.
 
     async def open(self, reader: Log, opened: AsyncExitStack) -> None:
         fencing = Sender(self.context.connection, f"{self.partition.topic}-{self.partition.number}")
         self._sender = await opened.enter_async_context(fencing)
-        self._mark = mark = await self._read_mark(reader)  # Only now can nobody else change it.
         opened.push_async_callback(self._abandon_upload)
 
-        start, end = await reader.bounds(self.partition)
+        # In this order, so that a next owner's trim or commit meanwhile is not taken for a loss.
+        start, _ = await reader.bounds(self.partition)
+        self._mark = mark = await self._read_mark(reader)
+        _, end = await reader.bounds(self.partition)
         earliest = mark.snapshot.position if mark.snapshot else 0
         if start > earliest or end < max(earliest, mark.emitted_to):
             raise CooccurError(
                 f"the topic has lost records: it holds offsets {start} to {end}, and the model needs {earliest} to "
                 f"{max(earliest, mark.emitted_to)} and on. Run reset, then restore a backup or replay"
             )
-        await self.compute(self._open_local)
-        if self._store is None or not earliest <= self._place.position <= (mark.emitted_to if self.emits else end):
+
+        await self.compute(self.local.open)
+        latest = mark.emitted_to if self.emits else end
+        if self.local.table is None or not earliest <= self.local.place.position <= latest:
             await self._rebuild(reader)
-        self.position = self._place.position
+        self.position = self.local.place.position
 
     async def _read_mark(self, reader: Log) -> Mark:
         partition = positions_of(self.partition)
@@ -110,86 +90,57 @@ class TableTask(Task, Generic[Table]):
                 return unpack(values[-1], Mark)
         return Mark()
 
-    def _open_local(self) -> None:
-        """Leaves no store open if the directory is damaged."""
-        if self._store is not None or self._damage is not None:
-            return
-        try:
-            self._store = Store(self.path)
-            self._store.finish_erasing()
-            self._adopt(self._store.version)
-        except (Damaged, msgspec.DecodeError) as error:
-            log.warning("%s; rebuilding it from Kafka", error)
-            self._close_local()
-
-    def _adopt(self, version: Version) -> None:
-        empty = Place(self.context.identity.id, self.partition)
-        place = unpack(version.notes["place"], Place) if "place" in version.notes else empty
-        if (place.model, place.partition) != (empty.model, empty.partition):
-            raise CooccurError(f"{self.path} belongs to another model or partition; move it away")
-        self.table, self._place = self.load(version), place
-
     async def _rebuild(self, reader: Log) -> None:
         self.catch_up_again()
-        store, version = await self.compute(self._wipe), Version()
+        await self.compute(self.local.wipe)
+        version = Version()
         if snapshot := self._mark.snapshot:
             log.info("restoring %s from its snapshot", self.partition)
-            version = await snapshots.download(reader, snapshots_of(self.partition), snapshot, store)
-            await self.compute(store.save, version, False)
-        await self.compute(self._adopt, version)
+            version = await snapshots.download(reader, snapshots_of(self.partition), snapshot, self.local.store)
+        await self.compute(self.local.restore, version)
 
-    def _wipe(self) -> Store:
-        self._close_local()
-        # Renamed first, so that a crash cannot leave half a database under the real name.
-        discarded = self.path.with_name(f"{self.path.name}-discarded")
-        shutil.rmtree(discarded, ignore_errors=True)
-        if self.path.exists():
-            shutil.rmtree(self.path.rename(discarded))
-        self._store, self._damage = Store(self.path), None
-        return self._store
+    # A batch: fold, commit to Kafka, and only then save.
 
     async def process(self, fetched: Fetched) -> None:
-        folded = await self.compute(self._fold, fetched)
-        if self.emits and folded.place.position > self._mark.emitted_to:
-            await self._commit(folded.outputs, Mark(self._mark.snapshot, folded.place.position))
-        await self.compute(self._save, folded)
-        self.position = folded.place.position
+        table, place, outputs = await self.compute(self._fold, fetched)
+        if self.emits and place.position > self._mark.emitted_to:
+            await self._commit(outputs, Mark(self._mark.snapshot, place.position))
+        await self.compute(self.local.save, table, place)
+        self.position = place.position
 
-    def _fold(self, fetched: Fetched) -> _Folded[Table]:
-        assert self.table is not None and self._store is not None
+    def _fold(self, fetched: Fetched) -> tuple[Table, Place, list[Record]]:
+        table, place = self.local.table, self.local.place
+        assert table is not None
         records, end = fetched.records()
         # An earlier owner sent these changes. Its batches may have been cut elsewhere, and gave the same sessions.
         if is_silent := self.emits and fetched.start < self._mark.emitted_to:
             end = min(end, self._mark.emitted_to)
             records = [record for record in records if record.offset < end]
-        messages, unfinished = messages_in(records, self._place.unfinished, self.message, self.partition.topic)
-        table, told = self.fold(self.table, messages, self._store)
+        messages, unfinished = messages_in(records, place.unfinished, self.message, self.partition.topic)
+        table, told = self.fold(table, messages, self.local.store)
 
         every = [Partition(self.context.topics.pairs, number) for number in range(self.context.identity.partitions)]
         outputs = [] if is_silent else [record for message in told for record in records_of(message, every)]
-        bytes_read = self._place.bytes_read + len(fetched.data)
-        place = msgspec.structs.replace(self._place, position=end, bytes_read=bytes_read, unfinished=unfinished)
-        return _Folded(table, place, outputs)
+        return (
+            table,
+            Place(place.model, place.partition, end, place.bytes_read + len(fetched.data), unfinished),
+            outputs,
+        )
 
     async def _commit(self, outputs: list[Record], mark: Mark) -> None:
         await self._sender.commit([Record(positions_of(self.partition), b"mark", pack(mark)), *outputs])
         self._mark = mark
 
-    def _save(self, folded: _Folded[Table]) -> None:
-        assert self.table is not None and self._store is not None
-        erasing = folded.table.totals.erasures > self.table.totals.erasures
-        self._store.save(folded.table.version | Version(notes={"place": pack(folded.place)}), False, erasing)
-        self.table, self._place = folded.table, folded.place
-        self._store.finish_erasing()
+    # A snapshot: upload while batches go on, name it in the position record, and only then trim.
 
     async def between_batches(self, is_caught_up: bool) -> None:
-        if self._damage:
-            raise self._damage
-        assert self.table is not None and self._store is not None
-        if self._uploading is None and self._snapshot_is_due(self.table, self._store.version, is_caught_up):
-            place, to = self._place, snapshots_of(self.partition)
-            stands = place.position, place.bytes_read, self.table.totals.erasures
-            uploading = snapshots.upload(self.context.connection, to, self._store.version, *stands)
+        if self.local.damage:
+            raise self.local.damage
+        table, place, version = self.local.table, self.local.place, self.local.store.version
+        assert table is not None
+        if self._uploading is None and self._snapshot_is_due(table, version, is_caught_up):
+            stands = place.position, place.bytes_read, table.totals.erasures
+            uploading = snapshots.upload(self.context.connection, snapshots_of(self.partition), version, *stands)
             self._uploading = asyncio.create_task(uploading)
         elif self._uploading is not None and self._uploading.done():
             snapshot, self._uploading = self._uploading.result(), None
@@ -197,7 +148,7 @@ class TableTask(Task, Generic[Table]):
             await self._trim(snapshot)
 
     def _snapshot_is_due(self, table: Table, version: Version, is_caught_up: bool) -> bool:
-        last, place = self._mark.snapshot, self._place
+        last, place = self._mark.snapshot, self.local.place
         if place.position == (last.position if last else 0):
             return False
         if last is None or time.time() - last.taken_at > _OLDEST_SNAPSHOT_SECONDS:
@@ -213,35 +164,34 @@ class TableTask(Task, Generic[Table]):
                 await trimmer.trim(self.partition, snapshot.position)
                 await trimmer.trim(snapshots_of(self.partition), snapshot.start)
         except BROKER_ERRORS as error:
-            log.warning("could not trim %s, which grows until a later trim: %s", self.partition, describe(error))
+            if self.context.may_complain("trim"):
+                log.warning("could not trim %s, which grows until a later trim: %s", self.partition, describe(error))
 
     async def _abandon_upload(self) -> None:
         uploading, self._uploading = self._uploading, None
         if uploading:
             await stop(uploading)
 
+    # An error: drop what is unsaved, and open again.
+
     def found_damage(self, damage: Damaged) -> None:
         """From any thread."""
-        if self._damage is None:
-            log.warning("%s; rebuilding it from Kafka", damage)
-        self._damage = damage
+        self.local.condemn(damage)
         self.catch_up_again()
 
-    async def recover(self, error: Exception) -> None:
-        if isinstance(error, Damaged):
+    async def recover(self, error: Exception) -> bool:
+        if isinstance(error, Damaged) and self.local.table is not None:
             self.found_damage(error)
-        # While only the broker is away, the last saved table goes on answering.
-        if self.table is None or not isinstance(error, BROKER_ERRORS):
             await self.close()
+            return True
+        # While only the broker is away, the last saved table goes on answering.
+        if self.local.table is None or self.local.damage or not isinstance(error, BROKER_ERRORS):
+            await self.close()
+        return False
 
     async def close(self) -> None:
         self.catch_up_again()
-        await self.compute(self._close_local)
-
-    def _close_local(self) -> None:
-        store, self._store, self.table = self._store, None, None
-        if store:
-            store.close()
+        await self.compute(self.local.close)
 
 
 class SessionTask(TableTask[SessionTable]):

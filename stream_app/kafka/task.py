@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 # A stage that has caught up starts a batch at most this often: each has a fixed cost.
 _PACE_SECONDS = 0.1
 _WAIT_SECONDS = 1
-_RETRY_SECONDS = 0.5
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 2
 _STUCK_SECONDS = 600
 _COMPLAINT_SECONDS = 30
 _DENIED = (
@@ -37,6 +37,23 @@ _DENIED = (
     errors.GroupAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
+)
+# The broker is there, and waiting will not change its answer.
+_REFUSALS = (
+    *_DENIED,
+    errors.CorruptRecordException,
+    errors.MessageSizeTooLargeError,
+    errors.OffsetMetadataTooLargeError,
+    errors.UnsupportedCodecError,
+)
+# The partition is moving, or a new owner has it. The group will say which.
+_OVERTAKEN = (
+    errors.CommitFailedError,
+    errors.IllegalGenerationError,
+    errors.OffsetOutOfRangeError,
+    errors.ProducerFenced,
+    errors.RebalanceInProgressError,
+    errors.UnknownMemberIdError,
 )
 
 
@@ -83,6 +100,8 @@ class Task(ABC):
         self.fresh_at = time.monotonic()  # when it last had nothing left to read
         self.is_ready = False
         self._goal: int | None = None
+        self._doubts = 0  # how often it has been told to catch up again
+        self._retry_seconds = _FIRST_RETRY_SECONDS
         self._trouble: str | None = None
         self._busy_since: float | None = None
 
@@ -97,8 +116,9 @@ class Task(ABC):
     async def between_batches(self, is_caught_up: bool) -> None:  # noqa: B027
         pass
 
-    async def recover(self, error: Exception) -> None:  # noqa: B027
-        pass
+    async def recover(self, error: Exception) -> bool:
+        """Prepare for the next opening. True if that is sure to mend the error."""
+        return False
 
     async def close(self) -> None:  # noqa: B027
         pass
@@ -112,11 +132,12 @@ class Task(ABC):
 
     def catch_up_again(self) -> None:
         """Give no answers until it has reached what is now the log's end."""
-        self.is_ready, self._goal = False, None
+        self.is_ready, self._goal, self._doubts = False, None, self._doubts + 1
 
     async def run(self) -> None:
         try:
             while True:
+                end_if_cancelled()
                 # Opening fences the partition's last owner, who may be its next.
                 while self.context.group.is_rebalancing:
                     await asyncio.sleep(0.02)
@@ -125,23 +146,26 @@ class Task(ABC):
                         await self.open(reader, opened)
                         await self._follow(reader)
                 except Exception as error:
-                    self._report(error)
-                    await self.recover(error)
-                    await asyncio.sleep(_RETRY_SECONDS)
+                    end_if_cancelled()
+                    if not await self.recover(error):
+                        self._report(error)
+                    await asyncio.sleep(self._retry_seconds)
+                    self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
         finally:
             await self.close()
 
     async def _follow(self, reader: Log) -> None:
         while True:
+            end_if_cancelled()
             assert self.position is not None
-            wait = _WAIT_SECONDS if self.is_ready or self._goal is not None else 0
+            wait, doubts = _WAIT_SECONDS if self._goal is not None else 0, self._doubts
             fetched = await reader.fetch(self.partition, self.position, self.context.batch_bytes, wait)
             fetched_at = self.context.heard_at = time.monotonic()
-            if self._goal is None:
+            if self._goal is None and doubts == self._doubts:  # Else this reply may be from before a long pause.
                 self._goal = fetched.log_end
             if fetched.data:
                 await self.context.group.hand_to_agent(self.partition, partial(self._timed, fetched))
-            self._trouble = None
+            self._trouble, self._retry_seconds = None, _FIRST_RETRY_SECONDS
             self.is_ready = self.is_ready or (self._goal is not None and self.position >= self._goal)
             if is_caught_up := self.position >= fetched.stable_end:
                 self.fresh_at = fetched_at
@@ -158,8 +182,8 @@ class Task(ABC):
             self._busy_since = None
 
     def _report(self, error: Exception) -> None:
-        if isinstance(error, BROKER_ERRORS) and not isinstance(error, _DENIED):
-            if not isinstance(error, errors.CommitFailedError) and self.context.may_complain("broker"):
+        if isinstance(error, BROKER_ERRORS) and not isinstance(error, _REFUSALS):
+            if not isinstance(error, _OVERTAKEN) and self.context.may_complain("broker"):
                 log.warning(
                     "%s is waiting for Kafka (%s); answers come from what is held", self.partition, describe(error)
                 )
@@ -167,12 +191,17 @@ class Task(ABC):
         hint = "; docs/runbook.md lists the ACLs" if isinstance(error, _DENIED) else ""
         self._trouble = f"{self.partition} cannot go on: {describe(error)}{hint}"
         if self.context.may_complain(str(self.partition)):
-            log.error(
-                "%s", self._trouble, exc_info=None if isinstance(error, (CooccurError, OSError, *_DENIED)) else error
-            )
+            is_expected = isinstance(error, (CooccurError, OSError, *_REFUSALS))
+            log.error("%s", self._trouble, exc_info=None if is_expected else error)
 
     async def compute(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await in_thread(self.context.threads, work, *arguments)
+
+
+def end_if_cancelled() -> None:
+    """aiokafka swallows a cancellation that arrives while it closes, and a task that ran on would fence its heir."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 async def in_thread(threads: Executor | None, work: Callable[..., Result], *arguments: Any) -> Result:

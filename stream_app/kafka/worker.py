@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvloop
@@ -18,7 +19,7 @@ from stream_app.inputs.messages import MessageReader
 from stream_app.inputs.options import ReadOptions
 from stream_app.kafka.admin import Admin
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.connection import Connection
+from stream_app.kafka.connection import BROKER_ERRORS, Connection, patiently
 from stream_app.kafka.faust_app import FaustGroup
 from stream_app.kafka.feeder import explained
 from stream_app.kafka.node import Node
@@ -63,15 +64,16 @@ def run_worker(options: WorkerOptions) -> None:
 
 
 async def _work(options: WorkerOptions, connection: Connection, topics: Topics) -> None:
+    asyncio.get_running_loop().set_exception_handler(_unless_from_kafka)
     async with AsyncExitStack() as opened:
         with explained(connection):
             await connection.check()
             admin = await opened.enter_async_context(Admin(connection))
             app = App(connection, admin, topics)
-            await app.check_sources(options.topics)
+            await patiently(lambda: app.check_sources(options.topics))
             directory = opened.enter_context(WorkerDirectory(options.state))
-            directory.check_model(await app.identity())
-            identity = await app.join(options.wanted, options.partitions)
+            directory.check_model(await patiently(app.identity))
+            identity = await patiently(lambda: app.join(options.wanted, options.partitions))
             directory.claim_for(identity)
         warm_up()  # Before joining the group, whose heartbeats it would delay.
 
@@ -101,6 +103,12 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
             done.pop().result()
             raise CooccurError(group.fault)
         log.info("stopped")
+
+
+def _unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A closed client leaves sends that nobody awaits. Its task has already said why."""
+    if not isinstance(context.get("exception"), BROKER_ERRORS):
+        loop.default_exception_handler(context)
 
 
 def _reachable(host: str) -> str:
