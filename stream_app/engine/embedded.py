@@ -26,6 +26,7 @@ class _Moment:
 
     def __init__(self, version: Version) -> None:
         self.version, self.identity = version, unpack(version.notes["identity"], Identity)
+        self.epoch = object()  # Not the moment itself: whoever held that would keep its runs on disk.
 
     @cached_property
     def sessions(self) -> SessionTable:
@@ -112,6 +113,9 @@ class Embedded(Shards):
     def load(self) -> tuple[SessionTable, CountTable]:
         """Now, rather than on first use."""
         return self._now.sessions, self._now.counts
+
+    def epoch(self) -> object:
+        return self._now.epoch
 
     def ask(self, partition: int, question: Question[Answer]) -> Answer:
         return question.answer(getattr(self._now, question.table))

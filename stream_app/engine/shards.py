@@ -93,6 +93,10 @@ class Shards(ABC):
         """What the process is waiting for before it can answer, if anything. Never blocks."""
         return None
 
+    def epoch(self) -> object:
+        """A value that changes whenever a local count partition's answers may. Never blocks."""
+        return object()
+
     def stale_seconds(self) -> float:
         """How long the broker has been silent, or 0. Never blocks."""
         return 0.0

@@ -77,7 +77,10 @@ class Table:
     def row(self, key: int) -> Array:
         """One key's row, or no words."""
         words = join([run.block_with(key) for run in self.runs])
-        return self.combine(words, rows.starts_of(words, key))
+        starts = rows.starts_of(words, key)
+        if len(starts) == 1:
+            return words[starts[0] : starts[0] + rows.HEADER + words[starts[0] + 1]]
+        return self.combine(words, starts)
 
     def scan(self, keys: Array | None = None) -> Iterator[Array]:
         """Every row, or those of some ascending keys, in key order and in slices of bounded size."""

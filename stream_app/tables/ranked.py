@@ -72,22 +72,21 @@ class Ranker:
 
 def result(item: str, scores: list[float]) -> Result:
     count, probability, share, support, lift, jaccard, cosine, phi, llr = scores
-    return {
+    named = {
         "item": item,
         "count": int(count),
-        "probability": _defined(probability),
-        "share": _defined(share),
-        "support": _defined(support),
-        "lift": _defined(lift),
-        "jaccard": _defined(jaccard),
-        "cosine": _defined(cosine),
-        "phi": _defined(phi),
+        "probability": probability,
+        "share": share,
+        "support": support,
+        "lift": lift,
+        "jaccard": jaccard,
+        "cosine": cosine,
+        "phi": phi,
         "llr": llr,
     }
-
-
-def _defined(score: float) -> float | None:
-    return score if score == score else None
+    if count and phi == phi:  # Then every score is defined.
+        return named
+    return {name: value if value == value else None for name, value in named.items()}
 
 
 def best_pairs(pairs: list[Result], by: Score, k: int) -> list[Result]:

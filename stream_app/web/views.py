@@ -24,12 +24,33 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MOST_HEAVY_QUERIES = 2
+_RECENT_BYTES, _ENTRY_BYTES = 64 << 20, 200
 _QUERY_THREADS = 32  # On a cluster they mostly wait for other workers.
+
+
+class _RecentReplies:
+    """Quick replies, kept until the counts change. Queries crowd on the best sellers, whose rows are the longest."""
+
+    def __init__(self) -> None:
+        self._bodies, self._size, self._epoch = dict[str, bytes](), 0, object()
+
+    def get(self, url: str, epoch: object) -> bytes | None:
+        if epoch != self._epoch or self._size > _RECENT_BYTES:
+            self._bodies, self._size, self._epoch = {}, 0, epoch
+        return self._bodies.get(url)
+
+    def keep(self, url: str, response: web.Response) -> web.Response:
+        """Call it after `get`, with no await between."""
+        if isinstance(response.body, bytes):
+            self._bodies[url] = response.body
+            self._size += len(url) + len(response.body) + _ENTRY_BYTES
+        return response
 
 
 class Views:
     def __init__(self, shards: Shards) -> None:
         self._shards, self._threads, self._heavy = shards, ThreadPoolExecutor(_QUERY_THREADS, "query"), 0
+        self._recent = _RecentReplies()
 
     def routes(self) -> list[web.RouteDef]:
         queries = [web.route(entry.method, f"/v1/{name}", self._view(entry)) for name, entry in QUERIES.items()]
@@ -48,11 +69,13 @@ class Views:
 
         async def view(request: web.Request) -> web.StreamResponse:
             if entry.method == "GET":
+                if (body := self._recent.get(request.raw_path, self._shards.epoch())) is not None:
+                    return web.Response(body=body, content_type="application/json")
                 query = kind.parse(_from_url(request.rel_url.raw_query_string, lists))
             else:
                 query = await self._in_thread(_from_body, kind, await request.read())
             if isinstance(query, Query) and query.is_quick(self._shards):
-                return self._answer(query)
+                return self._recent.keep(request.raw_path, self._answer(query))
             with self._admitted(entry.heavy):
                 if isinstance(query, Stream):
                     return await self._stream(request, query.pages(self._shards))
