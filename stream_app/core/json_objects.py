@@ -12,12 +12,14 @@ def find_objects(text: bytes) -> Array:
 
     The last row is for what is still open at the end of the text, and may be empty.
     """
-    data = np.frombuffer(text, np.uint8)
-    return _find_objects(data, int(np.count_nonzero((data == _COMMA) | (data == _CLOSE) | (data == _OPEN))) + 1)
+    return _find_objects(np.frombuffer(text, np.uint8))
 
 
 @kernel
-def _find_objects(data: Array, most: int) -> Array:
+def _find_objects(data: Array) -> Array:
+    most = 1
+    for at in range(len(data)):
+        most += (data[at] == _COMMA) | (data[at] == _OPEN) | (data[at] == _CLOSE)
     found = np.empty((most, 3), np.int32)
     count = depth = line = start_line = 0
     start, in_string, escaped = -1, False, False

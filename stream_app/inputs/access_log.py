@@ -53,7 +53,8 @@ class AccessLog(LineLayout):
 
             columns["url"] = columns["url"].distinct()
             # 304 is a page that the browser already had.
-            judge(verdicts, ~matches(columns["status"], "^(?:2|304)"), Verdict.FAILED_REQUEST)
+            is_success = (data[spans[FIELDS.index("status"), 0]] == ord("2")) | columns["status"].equals("304")
+            judge(verdicts, ~is_success, Verdict.FAILED_REQUEST)
             judge(verdicts, ~columns["method"].equals("GET") | matches(columns["url"], _ASSET), Verdict.NOT_A_PAGE)
             judge(verdicts, matches(columns["agent"], _BOT), Verdict.BOT)
         return Records(columns, verdicts, self.places(piece))

@@ -69,7 +69,7 @@ class Baskets(NumberedLines):
         if len(rows) > 2 and len(set(map(len, rows))) == 1 and len(rows[0]) > 2 and _are_truths(rows[1:]):
             raise CooccurError("this is a table of yes and no with a column for each item; list each basket's items")
         kind = SEPARATORS.get(self._separator, repr(self._separator))
-        self.description = f"baskets ({kind}-separated{', under a header' if self._columns else ''})"
+        self.description = f"baskets ({kind}-separated{f', from line {self._first_line}' * (self._first_line > 1)})"
 
     def cut(self, piece: Piece, mapping: Mapping) -> Records:
         text, separator, labels = piece.text, single(self._separator), {}
@@ -133,8 +133,8 @@ class UserItems(LineLayout):
 def _preamble(lines: list[str]) -> int:
     """The number of lines above the first basket: notes, Excel's `sep=`, or a title with an empty line under it."""
     blank = [number for number, line in enumerate(lines[:-1]) if not line.strip(" ,;\t")]
-    has_title = blank == [1] and len(lines) > 4 and re.fullmatch(r"[^\d,;\t][^,;\t]*[,;\t]*", lines[0])
-    start = 2 if has_title else 0
+    title = re.fullmatch(r"([^\d,;\t][^,;\t]* [^,;\t]+)[,;\t]*", lines[0])
+    start = 2 if blank == [1] and title and len(lines) > 4 and title[1] not in "\n".join(lines[1:]) else 0
     while start < len(lines) and re.match(r"sep=|# |[\s,;]*$", lines[start]):
         start += 1
     return start
@@ -172,7 +172,8 @@ def _are_truths(rows: list[list[str]]) -> bool:
 
 
 def _places_in_line(sizes: Array, lines: Array) -> Array:
-    return np.arange(len(lines)) - np.take(np.cumsum(sizes) - sizes, lines)
+    starts: Array = np.cumsum(sizes) - sizes
+    return np.arange(len(lines)) - starts[lines]
 
 
 def _cut_lines(text: bytes, separator: str) -> tuple[Column, Array, Array]:

@@ -5,6 +5,7 @@ module reads the rest record by record, so that a broken line costs no other.
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -185,6 +186,14 @@ def quoted_records(lines: Sequence[str], separator: str, width: int | None) -> I
                 return
         except csv.Error:
             pass
-        # TSV is seldom quoted, so there a quote is just a character.
-        yield start, lines[start].split(separator) if separator == "\t" else None
+        yield start, _second_look(lines[start], separator)
         start += 1
+
+
+def _second_look(line: str, separator: str) -> list[str] | None:
+    """MySQL escapes a quote with a backslash, and padded files have spaces after it. TSV is seldom quoted at all."""
+    mended = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line.replace('\\"', '""'))
+    try:
+        return next(csv.reader([mended], delimiter=separator, skipinitialspace=separator != " ", strict=True))
+    except csv.Error:
+        return line.split(separator) if separator == "\t" else None

@@ -24,6 +24,7 @@ from stream_app.inputs.times import TimeReader
 
 _BYTES_A_ROW = 20
 _BYTES_A_NESTED_ROW = 400
+_NESTED = (list, tuple, set, dict, np.ndarray)
 _NANOSECONDS = {"ns": 1, "us": 1000, "ms": 1_000_000}
 
 
@@ -103,7 +104,8 @@ def _from_pandas(frame: Any, options: ReadOptions, needs_time: bool) -> pl.DataF
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufbM":
             values = series.to_numpy()
             return pl.Series(values.astype("M8[ms]") if values.dtype == "M8[s]" else values)
-        return pl.Series(list(map(str, series.astype(object).where(series.notna(), "").tolist())), dtype=pl.String)
+        cells = series.astype(object).where(series.notna(), "").tolist()
+        return pl.Series(["" if isinstance(cell, _NESTED) else str(cell) for cell in cells], dtype=pl.String)
 
     return pl.DataFrame({name: converted(name, frame.iloc[:, index]) for index, name in enumerate(names)})
 

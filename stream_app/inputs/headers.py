@@ -35,7 +35,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     roles = [_roles_named(row, options) for row in top]
     if max(roles) >= 2:
         at = roles.index(max(roles))
-        return Header(_names([""] * _has_row_names(rows[at], rows[at + 1 :]) + rows[at]), at + 1, roles[at])
+        return Header(_names(_aligned(rows[at], rows[at + 1 :])), at + 1, roles[at])
 
     # Nothing is called what was expected. The table starts at the first row that is as full as most.
     widths = Counter(len(row) for row in rows if any(row))
@@ -87,12 +87,13 @@ def _names(row: Sequence[str]) -> list[str]:
     return [name or str(number) for number, name in enumerate(row, 1)]
 
 
-def _has_row_names(header: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """R's write.table numbers the rows in a first column that has no header."""
+def _aligned(header: Sequence[str], below: Sequence[Sequence[str]]) -> Sequence[str]:
+    """IIS starts its header with `#Fields:`. R's write.table numbers the rows in a column that has no header."""
     filled = [row for row in below if row]
-    return len(filled) > 1 and all(
-        len(row) == len(header) + 1 and row[0] == str(number) and row[-1] for number, row in enumerate(filled, 1)
-    )
+    if header[0].lower() in ("#", "#fields:", "#fields") and filled and len(filled[0]) == len(header) - 1:
+        return header[1:]
+    numbered = (len(row) == len(header) + 1 and row[0] == str(at) and row[-1] for at, row in enumerate(filled, 1))
+    return ["", *header] if len(filled) > 1 and all(numbered) else header
 
 
 def _looks_like_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

@@ -96,7 +96,7 @@ def find_field(name: str, fields: Sequence[str]) -> str | None:
     """By name, whatever its case and spaces, or else by 1-based number."""
     if name in fields:
         return name
-    alike = [field for field in fields if plain(field) == plain(name) != ""]
+    alike = [field for field in fields if plain(field) == plain(name) != "" and field.count("[") >= name.count("[")]
     if len(alike) == 1:
         return alike[0]
     return fields[int(name) - 1] if name.isdecimal() and 1 <= int(name) <= len(fields) else None

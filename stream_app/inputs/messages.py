@@ -65,6 +65,11 @@ class MessageReader:
             records.times = Times(scale_epochs(stamps, UNITS["ms"]), kinds)
         return self._sieve.sift(records, mapping)
 
+    def warm_up(self) -> None:
+        """Compile or load the kernels that messages need, which would otherwise stall the first batch."""
+        for reader in self, MessageReader(ReadOptions(), needs_time=True):
+            reader.read([b'{"user": "a", "item": 1, "time": 1}', b'{"uid": "a", "sku": 1, "ts": "?"}'], str, [0, 0])
+
     def read_body(self, body: bytes) -> Parsed:
         """JSON Lines, one array, or one object. Raises CooccurError for an array that is not whole."""
         body = body.removeprefix(b"\xef\xbb\xbf")

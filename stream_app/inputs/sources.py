@@ -24,7 +24,16 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstd.ZstdError, NotImplementedError)
+_DAMAGE = (
+    OSError,
+    UnicodeError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zstd.ZstdError,
+    NotImplementedError,
+)
 _UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},

@@ -27,7 +27,7 @@ class Text:
         self.source = source
         self.encoding = _known(encoding) if encoding else _guess_encoding(head)
         sample = head.decode(self.encoding, "replace").lstrip("\ufeff")
-        self._bare_returns = "\r" in sample and "\n" not in sample.rstrip()
+        self._bare_returns = "\r" in sample.rstrip() and "\n" not in sample.rstrip()
 
     def head(self) -> str:
         """The first lines. Only a very long one is cut short."""

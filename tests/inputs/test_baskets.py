@@ -30,6 +30,10 @@ def test_baskets_as_people_save_them(read, text, piece_bytes):
     assert (found.sessions, found.rejected) == (BASKETS, {})
 
 
+def test_a_first_basket_of_one_item_is_not_a_title(read):
+    assert read("rye bread\n\n" + PADDED, format="baskets").sessions == [["rye bread"], *BASKETS]
+
+
 def test_fimi_and_spmf_need_no_flag(read):
     expected = [["0", "1", "2"], ["3"], ["1", "3"]]
     assert read("0 1 2 \n3 \n1  3 \n").sessions == expected

@@ -90,6 +90,7 @@ def test_the_plain_name_is_never_in_doubt(read):
         ("user,item,time\na,x,noon\n", {}, "has no click(?s:.*)bad_time(?s:.*)Fields found: user, item, time"),
         ("", {}, "is empty"),
         (EVENTS, {"user": "who"}, "no field 'who' for --user"),
+        (EVENTS, {"item": "item[]"}, "no field 'item"),
         (EVENTS, {"user": "item"}, "both the user and the item"),
         (EVENTS, {"time": "@record"}, "only a topic has"),
         (EVENTS, {"where": ("kind=buy",)}, "no field 'kind' for --where"),

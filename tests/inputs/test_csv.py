@@ -21,6 +21,7 @@ SAVED = {
     "quoted": QUOTED,
     "quoted, with spaces": QUOTED.replace(",", ", "),
     "quoted, crlf, empty rows": QUOTED.replace("\n", '\r\n\r\n"","",""\r\n'),
+    "quoted, padded": QUOTED.replace(",", " , ").replace("\n", "  \n"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "bare returns": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
@@ -57,6 +58,15 @@ def test_fields_by_number(read):
 
 def test_r_writes_row_names_that_have_no_header(read):
     assert read('"user" "item" "time"\n"1" "a" "x" 5\n"2" "b" "y" 6\n').rows == [("a", "x", 5), ("b", "y", 6)]
+
+
+def test_iis_logs(read):
+    text = "#Version: 1.0\n#Fields: date time c-ip cs-uri-stem\n1970-01-01 00:00:05 10.0.0.1 /a\n"
+    assert read(text, user="c-ip", item="cs-uri-stem").rows == [("10.0.0.1", "/a", 5)]
+
+
+def test_quotes_that_a_backslash_escapes(read):
+    assert read('"user";"item";"time"\n"a";"the \\"best\\" tea";"1"\n').sessions == [['the "best" tea']]
 
 
 def test_headers_of_joined_files_are_not_clicks(read):
@@ -125,5 +135,7 @@ def test_polars_and_the_csv_module_agree_on_damaged_lines(read, monkeypatch):
 def test_the_encoding_can_be_named(read):
     text = "user,item,time\na,ж,1\n".encode("koi8-r")
     assert read(text, encoding="koi8-r").sessions == [["ж"]]
+    with pytest.raises(CooccurError, match="BOM"):
+        read(CLEAN.encode("utf-16-le"), encoding="utf-16")
     with pytest.raises(CooccurError, match="--encoding takes"):
         read(text, encoding="klingon")

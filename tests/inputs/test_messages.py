@@ -15,7 +15,7 @@ MESSAGES = {
     GOOD: None,
     b'{\n  "user": 7,\n  "item": "a\\nb",\n  "time": "2015-05-17T12:00:00Z"\n}\n': None,
     b'\xef\xbb\xbf{"userId": "u", "Product ID": 7.0, "ts": 1.5, "price": NaN}': None,
-    b'{"user": "u", "session_id": "s", "item": "x", "url": "/x", "time": 1, "\xff": "\xfe", "a\\"b": 1}': None,
+    b'{"user": "u", "session_id": "s", "item": "x", "url": "/x", "time": 1, "\xff": "\xfe", "a\\"b": 1, "": 1}': None,
     b'{"user_id": null, "session_id": "s", "item": "x", "time": "May 17, 2015"}': None,
     b'{"user_id": "u", "session_id": "s", "item": "x", "time": 1}': "ambiguous_fields",
     json.dumps(SPELLINGS).encode(): "ambiguous_fields",
@@ -56,6 +56,7 @@ def test_each_kind_of_message():
 @pytest.mark.parametrize("options", [{}, {"item": "item,url"}, {"user": "user", "item": "item", "time": "time"}])
 def test_a_message_is_read_the_same_among_any_neighbours(options):
     rng, shared = random.Random(5), reader(**options)
+    shared.warm_up()
     alone = {value: reader(**options).read([value], str) for value in MESSAGES}
     for _ in range(60):
         batch = rng.choices(list(MESSAGES), k=rng.randrange(12))
