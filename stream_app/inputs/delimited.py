@@ -22,7 +22,7 @@ from stream_app.inputs.mapping import Mapping
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.records import MAX_RECORD_BYTES, Column, Records, judge
 from stream_app.inputs.tally import Verdict
-from stream_app.inputs.text import Piece, Text
+from stream_app.inputs.text import Piece, Text, count_lines
 
 SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", "::": "::", "\x01": "^A", " ": "space"}
 _STAND_IN = "\x1f"  # for a separator of several bytes
@@ -125,11 +125,19 @@ def _try_separator(head: str, separator: str, options: ReadOptions) -> tuple[tup
     return fit, separator, header, first_line + 1
 
 
+def _quotes_are_regular(text: bytes, separator: str) -> bool:
+    """Every quote opens or closes a field, or is doubled. Polars would drop any other without a word."""
+    data, is_edge = np.frombuffer(text, np.uint8), np.zeros(256, bool)
+    is_edge[list(f'"\r\n{separator}'.encode())] = True
+    quotes = np.flatnonzero(data == ord('"'))
+    return bool(len(quotes) % 2 == 0 and is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
+
+
 def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table | None:
+    if not _quotes_are_regular(text, separator):
+        return None
     import polars as pl
 
-    if separator.encode() + b' "' in text or text.startswith(b" "):
-        return None
     try:
         frame = pl.read_csv(
             text,
@@ -139,7 +147,7 @@ def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]
         )
     except (pl.exceptions.PolarsError, OSError):
         return None
-    if frame.height != text.count(b"\n"):
+    if frame.height != count_lines(text):
         return None
     widths = np.full(frame.height, width, np.int32)
     if len(doubtful := (frame.to_series(wanted[0]).str.strip_chars().fill_null("") == "").arg_true()):

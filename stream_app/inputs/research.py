@@ -51,7 +51,7 @@ class MsWeb(NumberedLines):
                 cases.append(value)
                 case_lines.append(piece.line + number)
             elif kind == "A":
-                title = [*next(csv.reader([line], skipinitialspace=True)), "", ""][3].strip()
+                title = "".join(next(csv.reader([line], skipinitialspace=True))[3:4]).strip()
                 labels[value] = title.encode(errors="surrogateescape").decode(errors="replace")
             elif kind not in ("", "I", "T", "N"):
                 rows.append((number, len(cases) - 1, kind == "V" and len(cases) > 1))

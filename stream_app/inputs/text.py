@@ -73,7 +73,7 @@ class Text:
                 text, rest = text[:end], text[end:] + rest
             if text:
                 yield Piece(text, line, position)
-                line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+                line += count_lines(text)
         if rest.strip(b"\x1a"):  # DOS ended files with Ctrl-Z.
             yield Piece(rest.removesuffix(b"\n") + b"\n", line, position)
 
@@ -83,6 +83,11 @@ class Text:
         for piece in self.pieces(1 << 20):
             digest.update(piece.text.replace(b"\r\n", b"\n") if b"\r" in piece.text else piece.text)
         return digest.hexdigest()[:16]
+
+
+def count_lines(text: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def _known(encoding: str) -> str:

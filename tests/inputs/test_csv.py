@@ -125,11 +125,12 @@ def test_whatever_the_csv_module_writes_is_read_back(read, seed):
 
 def test_polars_and_the_csv_module_agree_on_damaged_lines(read, monkeypatch):
     rng = random.Random(1)
-    lines = ["".join(rng.choices(['"', '"', ",", ",", "a", "b", '"c"', " "], k=rng.randrange(7))) for _ in range(600)]
+    lines = ["".join(rng.choices(['"', '"', ",", ",", "a", "b", '"c"', " "], k=rng.randrange(9))) for _ in range(2000)]
     text = "user,item\n" + "u,i\n" * 300 + "\n".join(lines)
-    either = read(text, needs_time=False, piece_bytes=20)
+    either = read(text, needs_time=False, piece_bytes=8)
     monkeypatch.setattr(delimited, "_read_regular", lambda *_: None)
-    assert read(text, needs_time=False, piece_bytes=20).rows == either.rows
+    slowly = read(text, needs_time=False, piece_bytes=8)
+    assert (slowly.rows, slowly.rejected) == (either.rows, either.rejected)
 
 
 def test_the_encoding_can_be_named(read):
