@@ -63,7 +63,7 @@ class Baskets(NumberedLines):
         self._is_numeric = self._separator == " " and all(re.match(r"\s*[<\d]", line) for line in unmarked)
         if self._is_numeric and unmarked and all(re.fullmatch(r"[\d ]+:[\d.]+:[\d. ]+", line) for line in unmarked):
             raise CooccurError("these lines have SPMF's utilities after the items; keep the items with `cut -d: -f1`")
-        rows = [row or [] for _, row in quoted_records(lines[:200], single(self._separator), None)]
+        rows = [row or [] for _, row in quoted_records(lines[:200], single(self._separator))]
         self._columns = _numbered_columns(rows) if rows and self._separator != " " else None
         self._first_line += bool(self._columns)
         if len(rows) > 2 and len(set(map(len, rows))) == 1 and len(rows[0]) > 2 and _are_truths(rows[1:]):
@@ -183,8 +183,8 @@ def _cut_lines(text: bytes, separator: str) -> tuple[Column, Array, Array]:
         sizes = np.diff(cells.firsts)
         return Column(cells.all()), sizes, np.zeros(len(sizes), bool)
     lines = [line + "\n" for line in text.decode(errors="surrogateescape").split("\n")[:-1]]
-    # Every line is as wide as 1, so no quote joins two. The second half of a quoted line break is broken too.
-    rows = [row for _, row in quoted_records(lines, separator, 1)]
+    # No quote joins two lines, so the second half of a quoted line break is broken too.
+    rows = [row for _, row in quoted_records(lines, separator, is_runaway=lambda *_: True)]
     broken = np.array([row is None for row in rows])
     broken[1:] |= broken[:-1] & np.array([line.count('"') % 2 for line in lines[1:]], bool)
     return (

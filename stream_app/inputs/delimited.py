@@ -7,7 +7,7 @@ module reads the rest record by record, so that a broken line costs no other.
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ def _leaves_open(line: bytes, separator: str) -> bool:
 def _try_separator(head: str, separator: str, options: ReadOptions) -> tuple[tuple[float, ...], str, Header, int]:
     """How well the separator fits, the header that it gives, and the first line of data."""
     lines = [line + "\n" for line in head.replace(separator, single(separator)).split("\n", 2 * SAMPLE_ROWS)[:-1]]
-    numbered = list(islice(quoted_records(lines or [head], single(separator), None), SAMPLE_ROWS))
+    numbered = list(islice(quoted_records(lines or [head], single(separator)), SAMPLE_ROWS))
     rows = [row or [] for _, row in numbered]
     header = find_header(rows, options)
     widths = Counter(len(row) for row in rows[header.data_row :] if any(row))
@@ -158,8 +158,14 @@ def _read_regular(text: bytes, separator: str, width: int, wanted: Sequence[int]
 
 def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[int]) -> _Table:
     lines = [line + "\n" for line in text.decode(errors="surrogateescape").split("\n")[:-1]]
+
+    def is_runaway(row: list[str], joined: Sequence[str]) -> bool:
+        # Free text may have any number of commas and line breaks. It seldom has tabs, and an id seldom has either.
+        is_odd = separator == "\t" or any("\n" in row[index] for index in wanted if index < len(row))
+        return is_odd and all(line.count(separator) == width - 1 for line in joined)
+
     starts, widths, cells = [], [], []
-    for start, row in quoted_records(lines, separator, width):
+    for start, row in quoted_records(lines, separator, is_runaway):
         while row and not row[-1].strip():
             row.pop()
         starts.append(start)
@@ -169,8 +175,13 @@ def _read_irregular(text: bytes, separator: str, width: int, wanted: Sequence[in
     return _Table(columns, np.array(widths, np.int32), np.array(starts))
 
 
-def quoted_records(lines: Sequence[str], separator: str, width: int | None) -> Iterator[tuple[int, list[str] | None]]:
-    """Each record's first line, and its cells or None. After a broken quote, reading goes on at the next line."""
+def quoted_records(
+    lines: Sequence[str], separator: str, is_runaway: Callable[[list[str], Sequence[str]], bool] = lambda *_: False
+) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record's first line, and its cells or None. After a broken quote, reading goes on at the next line.
+
+    `is_runaway` is given a record that has several lines, and those lines. It says if stray quotes joined them.
+    """
     start = 0
 
     def following() -> Iterator[str]:
@@ -185,8 +196,7 @@ def quoted_records(lines: Sequence[str], separator: str, width: int | None) -> I
         try:
             for row in reader:
                 end = first + reader.line_num
-                # Two stray quotes look like one long field, but the lines between them are whole records.
-                if end - start > 1 and width and all(line.count(separator) >= width - 1 for line in lines[start:end]):
+                if end - start > 1 and is_runaway(row, lines[start:end]):
                     break
                 yield start, row
                 start = end

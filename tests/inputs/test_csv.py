@@ -100,6 +100,14 @@ def test_a_bad_line_costs_no_other(read, piece_bytes):
     }
 
 
+@pytest.mark.parametrize("piece_bytes", [9, 1 << 20])
+def test_free_text_may_look_like_rows_but_an_id_may_not(read, piece_bytes):
+    found = read('user,item,review\na,x,"Good\nred,cheap,light"\nb,y,\n', needs_time=False, piece_bytes=piece_bytes)
+    assert (found.sessions, found.rejected) == ([["x"], ["y"]], {})
+    found = read('user,item,time\na,"x,1\nb,y,2\nc,5",3\n', piece_bytes=piece_bytes)
+    assert (found.sessions, found.lines) == ([["y"], ['5"']], {"malformed": [2]})
+
+
 def test_quotes_in_tsv_are_often_just_characters(read):
     found = read('user\titem\ttime\na\t"new york" hotels\t1\nb\t"open\t2\nc\tclose"\t3\n')
     assert found.sessions == [['"new york" hotels'], ['"open'], ['close"']]
