@@ -6,11 +6,13 @@ import shlex
 import shutil
 import signal
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
+from confluent_kafka import Consumer, TopicPartition
 
-from tests.cluster import COOCCUR, Process, eventually, free_port
+from tests.cluster import COOCCUR, App, Process, eventually, free_port
+from tests.deploy.locked_kafka import LOGIN, grant_runbook_acls, locked_kafka
 from tests.deploy.manifests import DEPLOY, compose_services, kubernetes_objects, passes
 from tests.programs import program
 from tests.web.serving import READ, TOKENS, WRITE, Site, bearer
@@ -47,15 +49,26 @@ class Containers:
 
         return eventually(guarded, explain=self.logs)
 
+    def close(self):
+        for process in self.started:
+            process.stop()
+
     def logs(self):
         return "\n".join(process.log for process in self.started)
 
 
 @pytest.fixture
 def containers(app):
-    yield (containers := Containers(app))
-    for process in containers.started:
-        process.stop()
+    with closing(Containers(app)) as containers:
+        yield containers
+
+
+@pytest.fixture
+def restricted(tmp_path, compiled):
+    """Containers whose login has only the runbook's ACLs."""
+    with locked_kafka(tmp_path / "kafka") as kafka, closing(Containers(App(kafka, "app", tmp_path))) as containers:
+        grant_runbook_acls(containers.app.create_topic())
+        yield containers
 
 
 def status(worker):
@@ -114,8 +127,9 @@ def test_compose_counts_its_shop_and_prometheus_scrapes_it(containers):
     passes(program("promtool"), "check", "metrics", stdin=workers[0].get("/metrics", bearer(READ)).body.decode())
 
 
-def test_the_statefulset_passes_its_probes_and_stops_cleanly(containers, app):
-    objects = kubernetes_objects()
+def test_the_statefulset_runs_with_the_runbooks_acls_and_stops_cleanly(restricted):
+    containers, app, objects = restricted, restricted.app, kubernetes_objects()
+    environment = objects["ConfigMap", "cooccur"]["data"] | TOKENS | LOGIN
     spec = objects["StatefulSet", "cooccur"]["spec"]
     [container], workers = spec["template"]["spec"]["containers"], []
     for pod in (f"cooccur-{number}" for number in range(spec["replicas"])):
@@ -124,7 +138,7 @@ def test_the_statefulset_passes_its_probes_and_stops_cleanly(containers, app):
             [word.replace("$(POD_NAME)", pod) for word in container["args"]],
         )
         (app.directory / name / "lost+found").mkdir(parents=True)  # as on a new volume
-        workers.append(containers.start(name, COOCCUR, arguments, objects["ConfigMap", "cooccur"]["data"] | TOKENS))
+        workers.append(containers.start(name, COOCCUR, arguments, environment))
     app.produce([("secret-user", item, 1714557600) for item in ("tea", "milk")] + [("secret-user", "jam", "noon")])
 
     probes = [container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "liveness", "readiness")]
@@ -132,7 +146,10 @@ def test_the_statefulset_passes_its_probes_and_stops_cleanly(containers, app):
     wanted = {"cooccurrences": 1, "lag": 0, "partitions": 4, "workers": sorted(worker.url for worker in workers)}
     containers.until(lambda: all(status(worker).items() >= wanted.items() for worker in workers))
     containers.until(lambda: workers[0].get("/v1/sessions", bearer(WRITE), user="secret-user").json["sessions"])
+    with closing(Consumer(app.kafka.settings | {"group.id": "watcher"})) as watcher:
+        trimmed = [TopicPartition(f"{app.name}-pairs", number) for number in range(4)]
+        containers.until(lambda: all(watcher.get_watermark_offsets(partition)[0] > 0 for partition in trimmed))
 
     assert [process.stop(signal.SIGTERM) for process in containers.started] == [0, 0]
     assert all(json.loads(line)["message"] for line in containers.logs().splitlines() if line)
-    assert not any(secret in containers.logs() for secret in ("secret-user", READ, WRITE))
+    assert not any(secret in containers.logs() for secret in ("secret-user", READ, WRITE, "password-of"))
