@@ -71,6 +71,13 @@ def succeeds(*arguments, **more):
     return done.stdout
 
 
+def refusal(*arguments, **more):
+    """The one line that the command fails with."""
+    done = cooccur(*arguments, **more)
+    assert done.returncode == 1 and done.stderr.startswith("Error: ") and done.stderr.count("\n") == 1, done.stderr
+    return done.stderr.removeprefix("Error: ").strip()
+
+
 def as_json(click):
     return json.dumps(dict(zip(("user", "item", "time"), click, strict=True))).encode()
 

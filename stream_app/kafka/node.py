@@ -77,6 +77,7 @@ class Node:
             await task.run()
 
         self._running[partition] = asyncio.create_task(run())
+        self._running[partition].add_done_callback(_tell_of_death)
         return task
 
     def _distrust(self) -> None:
@@ -178,6 +179,11 @@ class Node:
             tally,
             [gap for task in sources for gap in task.gaps],
         )
+
+
+def _tell_of_death(running: asyncio.Task[None]) -> None:
+    if not running.cancelled():
+        log.error("a task has died; restart this worker", exc_info=running.exception())
 
 
 def _listed(partitions: Iterable[Partition]) -> str:
