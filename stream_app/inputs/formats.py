@@ -85,7 +85,7 @@ def _recognise(head: str, lines: list[str], options: ReadOptions) -> str:
         return "json"
     if research.AMAZON_PRODUCT.search(head[:4096]):
         return "amazon-meta"
-    if most(research.MSWEB_LINE.match, 0.9) and re.search(r"^(A,\d+,\d+,\D|C,\D?\d+\D?,\d+.*\nV,)", head, re.MULTILINE):
+    if most(research.MSWEB_LINE.match, 0.9) and research.MSWEB_SIGN.search(re.sub('[" ]', "", head)):
         return "msweb"
     if most(access_log.LINE.search):
         return "access-log"

@@ -15,6 +15,7 @@ from stream_app.inputs.tally import Verdict
 from stream_app.inputs.text import Piece, Text
 
 MSWEB_LINE = re.compile(r'\s*"?[ACVINT]"?\s*,\s*"?\d+"?\s*,')
+MSWEB_SIGN = re.compile(r"^(A,\d+,\d+,\D|C,\d+,\d+.*\nV,)", re.MULTILINE)  # once quotes and spaces are gone
 AMAZON_PRODUCT = re.compile(r"^Id:\s+\d+\s*\nASIN:", re.MULTILINE)
 # "cutomer" is the data set's own spelling.
 _REVIEW = re.compile(r"\s*(\S+)\s+cus?tomer:\s*(\S+)\s+rating:\s*(\d+)")
@@ -46,12 +47,12 @@ class MsWeb(NumberedLines):
         rows: list[tuple[int, int, bool]] = []
         areas = []
         for number, line in enumerate(piece.text.decode(errors="surrogateescape").replace("\r", "").split("\n")):
-            kind, value, *_ = (cell.strip(' "') for cell in f"{line},".split(",", 2))
+            cells = next(csv.reader([line], skipinitialspace=True)) if '"' in line else line.split(",")
+            kind, value, _, title, *_ = map(str.strip, [*cells, "", "", ""])
             if kind == "C":
                 cases.append(value)
                 case_lines.append(piece.line + number)
             elif kind == "A":
-                title = "".join(next(csv.reader([line], skipinitialspace=True))[3:4]).strip()
                 labels[value] = title.encode(errors="surrogateescape").decode(errors="replace")
             elif kind not in ("", "I", "T", "N"):
                 rows.append((number, len(cases) - 1, kind == "V" and len(cases) > 1))
