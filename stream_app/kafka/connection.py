@@ -1,6 +1,7 @@
 """How to reach the brokers. Secrets come from the environment, so that they are in no command line or log."""
 
 import asyncio
+import logging
 import os
 import ssl
 import time
@@ -13,6 +14,9 @@ from aiokafka.client import AIOKafkaClient
 from aiokafka.conn import collect_hosts, create_conn
 
 from stream_app.errors import CooccurError
+
+# It warns of every retry. What it cannot mend is raised, and told in one line.
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 Result = TypeVar("Result")
 
@@ -123,6 +127,12 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             if not error.retriable or time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.25)
+
+
+def unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A loop's exception handler. A closed client leaves sends that nobody awaits, and its user has said why."""
+    if not isinstance(context.get("exception"), BROKER_ERRORS):
+        loop.default_exception_handler(context)
 
 
 def raise_for(code: int, subject: object) -> None:

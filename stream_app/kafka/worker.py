@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import uvloop
@@ -19,7 +18,7 @@ from stream_app.inputs.messages import MessageReader
 from stream_app.inputs.options import ReadOptions
 from stream_app.kafka.admin import Admin
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.connection import BROKER_ERRORS, Connection, patiently
+from stream_app.kafka.connection import Connection, patiently, unless_from_kafka
 from stream_app.kafka.faust_app import FaustGroup
 from stream_app.kafka.feeder import explained
 from stream_app.kafka.node import Node
@@ -64,7 +63,7 @@ def run_worker(options: WorkerOptions) -> None:
 
 
 async def _work(options: WorkerOptions, connection: Connection, topics: Topics) -> None:
-    asyncio.get_running_loop().set_exception_handler(_unless_from_kafka)
+    asyncio.get_running_loop().set_exception_handler(unless_from_kafka)
     async with AsyncExitStack() as opened:
         with explained(connection):
             await connection.check()
@@ -75,9 +74,11 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
             directory.check_model(await patiently(app.identity))
             identity = await patiently(lambda: app.join(options.wanted, options.partitions))
             directory.claim_for(identity)
-        warm_up()  # Before joining the group, whose heartbeats it would delay.
-
         reader = MessageReader(options.reading, identity.settings.needs_time)
+        # Before joining the group, whose heartbeats compiling would delay.
+        reader.warm_up()
+        warm_up()
+
         threads = ThreadPoolExecutor(THREADS + 1, "fold")  # One more, so that a long merge holds up no other partition.
         context = Context(connection, topics, identity, options.state, reader, threads, options.snapshot_bytes)
         node = Node(context, options.memory, options.group_timeout)
@@ -103,12 +104,6 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
             done.pop().result()
             raise CooccurError(group.fault)
         log.info("stopped")
-
-
-def _unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A closed client leaves sends that nobody awaits. Its task has already said why."""
-    if not isinstance(context.get("exception"), BROKER_ERRORS):
-        loop.default_exception_handler(context)
 
 
 def _reachable(host: str) -> str:

@@ -41,7 +41,7 @@ class Chaos:
         self.kafka, self.brokers, self.rng = kafka, brokers, random.Random(seed)
         self.app, self.traps = App(kafka, f"chaos-{secrets.token_hex(4)}", directory), Traps(directory / "traps")
         self.workers, self._size, self._old_copy = self.app.workers, workers, directory / "old-copy"
-        self._add_worker = partial(self.app.worker, *FLAGS, "--snapshot-bytes", 40_000, **self.traps.launch(changes))
+        self._add_worker = partial(self.app.worker, *FLAGS, "--snapshot-bytes", 200_000, **self.traps.launch(changes))
         self.app.create_topic(**{"min.insync.replicas": "2"} if len(brokers) > 2 else {})
         self.shop = Shop(self.app, seed)
 

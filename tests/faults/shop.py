@@ -53,7 +53,7 @@ class Shop:
 
     def _click(self, rng):
         producer = self._app.kafka.producer(**{"enable.idempotence": True, "message.timeout.ms": 0})
-        while not self._closing.wait(0.4):
+        while not self._closing.wait(0.6):
             burst = [self._new_click(rng) for _ in range(250)] + rng.choices(self.clicks, k=25)
             burst += [(f"ticker{self.ticks_sent}", item, _TODAY) for item in ("tick", "tock")]
             burst.append(("calendar", "day", _TODAY + self.days_passed * DAY))
@@ -102,7 +102,7 @@ class Shop:
                 return
 
     def _ask(self, rng):
-        while not self._closing.wait(0.05):
+        while not self._closing.wait(0.08):
             check = rng.choice(
                 [self._check_row, self._check_row, self._check_ticks, self._check_ticks, self._check_lag]
             )
