@@ -9,6 +9,8 @@ from stream_app.core.clicks import Clicks
 from stream_app.core.texts import partition_of
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.source import Local
+from stream_app.inputs.messages import MessageReader
+from stream_app.inputs.options import ReadOptions
 from stream_app.settings import Wanted
 from stream_app.timings import COMMITS
 
@@ -28,5 +30,6 @@ def warm_up() -> None:
                 for name, parameters in _QUERIES:
                     Local(model).query(name, **parameters)
     partition_of("a", 2)
+    MessageReader(ReadOptions(), needs_time=True).warm_up()
     COMMITS.clear()
     gc.freeze()  # Else every full collection walks all that the libraries have loaded, and stalls queries.

@@ -16,8 +16,8 @@ from stream_app.settings import Settings
 DISK_BYTES_A_PAIR = 10
 DISK_BYTES_A_CLICK = 14
 # Replay holds this much, and this much more for each click, until it reaches its --memory budget.
-FIXED_MEMORY_BYTES = 300 * 10**6
-MEMORY_BYTES_A_CLICK = 90
+FIXED_MEMORY_BYTES = 250 * 10**6
+MEMORY_BYTES_A_CLICK = 50
 
 _HEAVIEST = 5
 _MOST_LISTED_PAIRS = 5_000_000
