@@ -36,6 +36,8 @@ def error_reply(cause: str, status: int) -> web.Response:
 
 
 def explain(error: Exception, path: str) -> web.Response:
+    if isinstance(error, Damaged):
+        log.error("%s failed: %s", path, error)
     if isinstance(error, CooccurError):
         statuses = {Unavailable: 503, Busy: 429, Damaged: 500}
         return error_reply(str(error), next((code for kind, code in statuses.items() if isinstance(error, kind)), 400))

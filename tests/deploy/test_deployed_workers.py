@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import sys
 from contextlib import closing, suppress
 
@@ -13,7 +14,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tests.cluster import COOCCUR, App, Process, eventually, free_port
 from tests.deploy.locked_kafka import LOGIN, grant_runbook_acls, locked_kafka
-from tests.deploy.manifests import DEPLOY, compose_services, kubernetes_objects, passes
+from tests.deploy.manifests import DEPLOY, compose_services, kubernetes_objects, passes, run
 from tests.programs import program
 from tests.web.serving import READ, TOKENS, WRITE, Site, bearer
 
@@ -153,3 +154,23 @@ def test_the_statefulset_runs_with_the_runbooks_acls_and_stops_cleanly(restricte
     assert [process.stop(signal.SIGTERM) for process in containers.started] == [0, 0]
     assert all(json.loads(line)["message"] for line in containers.logs().splitlines() if line)
     assert not any(secret in containers.logs() for secret in ("secret-user", READ, WRITE, "password-of"))
+
+
+def test_the_shop_makes_its_topic_and_ends_quietly(new_app, tmp_path):
+    app = new_app()
+    shop = Process([sys.executable, DEPLOY / "shop.py", app.kafka.address, app.topic], tmp_path / "log").start()
+    try:
+        eventually(lambda: shop.log)
+        assert app.topic in app.kafka.topics(), shop.log
+        assert (shop.stop(signal.SIGINT), len(shop.log.splitlines())) == (0, 1), shop.log
+    finally:
+        shop.stop()
+
+
+def test_the_shop_says_when_there_is_no_broker():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        failed = run(sys.executable, DEPLOY / "shop.py", address, "clicks")
+    [line] = failed.stderr.splitlines()
+    assert (failed.returncode, line.startswith(f"Error: cannot use Kafka at {address}")) == (1, True)

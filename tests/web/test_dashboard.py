@@ -155,9 +155,9 @@ def test_an_empty_model_fills_by_itself(page, start):
         expect(page.locator("main")).to_contain_text(text)
     expect(page.locator("#trouble")).to_contain_text("No clicks yet")
     site.fill(BASKETS).post("/v1/clicks", {"item": "tea", "time": 1714557600})
+    expect(tile(page, "Clicks a second")).to_have_text(re.compile("[1-9]"))
     expect(card(page, "Top items").locator("li")).to_have_count(5)
     expect(page.locator("#trouble")).to_be_hidden()
-    expect(tile(page, "Clicks a second")).to_have_text(re.compile("[1-9]"))
     tile(page, "Rejected").click()
     expect(card(page, "Rejected")).to_contain_text("no_user1first at line 1")
 
@@ -213,6 +213,7 @@ def test_behind_the_tls_proxy_it_asks_for_the_token(page, locked, tmp_path):
         page.keyboard.press("Enter")
         expect(neighbours(page)).to_have_text(["milk", "cake"])
         assert READ not in page.url
+        assert page.goto(f"{url}/internal/call").status == 404
 
 
 def test_the_proxy_publishes_a_server_without_tokens_only_when_told_to(page, site, tmp_path):

@@ -75,6 +75,10 @@ def test_a_full_basket_of_long_urls_fits(site):
     assert site.get("/v1/recommend", item=[*basket, "tea"]).json["items"][-1] == "tea"
 
 
+def test_a_url_beyond_the_limit_is_refused(site):
+    assert site.get("/v1/top", item="x" * (256 << 10)).status == 400
+
+
 def test_a_large_reply_arrives_whole(start):
     items = [f"{number:02}" + "x" * 2000 for number in range(40)]
     reply = start().fill([items]).get("/v1/pairs", k=MAX_K)

@@ -8,11 +8,13 @@ import { toItem } from "./route.js";
 const HEIGHT = 430;
 const ROOM_FOR_OUTER_RING = 500;
 const CLOSEST = 4; // Within the ring, each is linked to no more than so many.
+const LEAST_LLR = 6.63; // A link away from the centre is drawn only if chance would give it under 1 time in 100.
 const LETTER_WIDTH = 6.4;
 
 /** `centre` and each of `around` are replies of /v1/top. */
 export function graph(centre, around, { by, name, format, width }) {
-  const ring = inRingOrder(around);
+  const isLink = ({ llr }) => llr >= LEAST_LLR;
+  const ring = inRingOrder(around.map((reply) => ({ ...reply, results: reply.results.filter(isLink) })));
   const inner = new Set([centre, ...ring].map(({ item }) => item));
   const hasOuter =
     width >= ROOM_FOR_OUTER_RING && ring.some(({ results }) => results.some(({ item }) => !inner.has(item)));
