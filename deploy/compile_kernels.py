@@ -7,12 +7,9 @@ from stream_app.engine.demo import FIRST_QUESTION, Shop
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.source import Local
 from stream_app.engine.warm_up import warm_up
-from stream_app.inputs.messages import MessageReader
-from stream_app.inputs.options import ReadOptions
 from stream_app.settings import Wanted
 
 warm_up()
-MessageReader(ReadOptions(), needs_time=True).warm_up()
 with TemporaryDirectory() as scratch, Embedded.open(Path(scratch), Wanted()) as model, Shop(model).trading():
     source = Local(model)
     source.query("pairs")

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
+from stream_app.engine.demo import Visitors
 from tests.cluster import COOCCUR, App, Process, eventually, free_port
 from tests.deploy.locked_kafka import LOGIN, grant_runbook_acls, locked_kafka
 from tests.deploy.manifests import DEPLOY, compose_services, kubernetes_objects, passes, run
@@ -106,7 +107,8 @@ def test_compose_counts_its_shop_and_prometheus_scrapes_it(containers):
     values = start_prometheus(containers, workers)
     containers.start("shop", [sys.executable, DEPLOY / "shop.py"], services["shop"]["command"])
     containers.until(lambda: all(len(status(worker)["workers"]) == 2 for worker in workers))
-    containers.until(lambda: status(workers[0])["sessions"] > 20_000)  # more than the past week's
+    past = len(Visitors().of_the_past_week())
+    containers.until(lambda: status(workers[0])["accepted"] > past)
     containers.started.pop().stop()
     settled = containers.until(lambda: (found := status(workers[1]))["lag"] == 0 and found)
     assert settled["rejected"] == {}
