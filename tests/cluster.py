@@ -175,7 +175,11 @@ class Broker(Process):
         super().__init__(command, directory / "broker.log", {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"})
 
     def wait_until_up(self):
-        eventually(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None, explain=lambda: self.log)
+        def is_up():
+            assert self.is_running, self.log
+            return socket.create_connection(("127.0.0.1", self.port)).close() is None
+
+        eventually(is_up, explain=lambda: self.log)
         return self
 
 

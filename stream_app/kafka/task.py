@@ -103,6 +103,7 @@ class Task(ABC):
         self._doubts = 0  # how often it has been told to catch up again
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._trouble: str | None = None
+        self._has_told_of_waiting = False
         self._busy_since: float | None = None
 
     @abstractmethod
@@ -161,6 +162,9 @@ class Task(ABC):
             wait, doubts = _WAIT_SECONDS if self._goal is not None else 0, self._doubts
             fetched = await reader.fetch(self.partition, self.position, self.context.batch_bytes, wait)
             fetched_at = self.context.heard_at = time.monotonic()
+            if self._has_told_of_waiting:
+                self._has_told_of_waiting = False
+                log.info("Kafka answers again")
             if self._goal is None and doubts == self._doubts:  # Else this reply may be from before a long pause.
                 self._goal = fetched.log_end
             if fetched.data:
@@ -184,6 +188,7 @@ class Task(ABC):
     def _report(self, error: Exception) -> None:
         if isinstance(error, BROKER_ERRORS) and not isinstance(error, _REFUSALS):
             if not isinstance(error, _OVERTAKEN) and self.context.may_complain("broker"):
+                self._has_told_of_waiting = True
                 log.warning(
                     "%s is waiting for Kafka (%s); answers come from what is held", self.partition, describe(error)
                 )

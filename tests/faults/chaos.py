@@ -4,6 +4,7 @@ The seed fixes the faults and the clicks. It cannot fix how processes interleave
 """
 
 import argparse
+import math
 import random
 import secrets
 import shutil
@@ -43,7 +44,7 @@ class Chaos:
         self.workers, self._size, self._old_copy = self.app.workers, workers, directory / "old-copy"
         self._add_worker = partial(self.app.worker, *FLAGS, "--snapshot-bytes", 200_000, **self.traps.launch(changes))
         self.app.create_topic(**{"min.insync.replicas": "2"} if len(brokers) > 2 else {})
-        self.shop = Shop(self.app, seed)
+        self.shop, self._outage_at = Shop(self.app, seed), -math.inf
 
     def __enter__(self):
         with ExitStack() as failing:
@@ -69,11 +70,17 @@ class Chaos:
         def tend_and_check():
             for worker in self.workers:
                 if not worker.is_running and worker not in leave:
-                    assert worker.process.returncode in (0, -signal.SIGKILL), worker.log[-3000:]
+                    assert worker.process.returncode in (0, -signal.SIGKILL) or self._found_no_broker(worker), (
+                        worker.log
+                    )
                     worker.start()
             return check()
 
         return eventually(tend_and_check, PATIENCE_SECONDS, lambda: "\n".join(w.log[-3000:] for w in self.workers))
+
+    def _found_no_broker(self, worker):
+        is_outage = time.monotonic() - self._outage_at < PATIENCE_SECONDS
+        return is_outage and worker.log.splitlines()[-1].startswith(("Error: cannot use Kafka at", "Error: Kafka at"))
 
     def recover(self, without=()):
         """Wait until just these workers are in the group, and have counted the clicks that are sent next."""
@@ -238,12 +245,15 @@ class Chaos:
         broker.stop()
         if len(self.brokers) > 2:
             self.recover()
+        else:
+            self._outage_at = time.monotonic()
         broker.start()
 
     def kill_every_broker(self):
         self._wait_for_replicas()
         for broker in self.brokers:
             broker.stop()
+        self._outage_at = time.monotonic()
         time.sleep(8 * self.rng.random())
         for broker in self.brokers:
             broker.start()

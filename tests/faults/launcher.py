@@ -5,6 +5,7 @@ does what it says. Sizes are scaled down too, so that a small test has large run
 """
 
 import inspect
+import io
 import os
 import resource
 import signal
@@ -241,7 +242,8 @@ if __name__ == "__main__":
     warm_up.warm_up = lambda: None  # It has a store of its own, which would spring the traps.
 
     # The log goes through another process, which a full disk spares.
-    os.dup2((copier := subprocess.Popen(["cat"], stdin=subprocess.PIPE)).stdin.fileno(), sys.stderr.fileno())
+    copier = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    sys.stderr = io.TextIOWrapper(copier.stdin, line_buffering=True)
     trap_store()
     if "--broker" in sys.argv:
         trap_kafka()

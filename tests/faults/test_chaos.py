@@ -37,5 +37,5 @@ def test_every_row_is_exact_after_every_fault(tmp_path, compiled):
 def test_rows_differ_when_the_protocol_is_broken(kafka, tmp_path):
     with Chaos(kafka, [], tmp_path, seed=1, workers=1, changes="forget_what_was_sent") as chaos:
         outcome = run(chaos, [("kill_at", "committed")])
-    print(f"{outcome.differing_rows} of {outcome.rows} rows differ")
+    print(f"{outcome.differing_rows} of {outcome.rows} rows differ", *outcome.wrong[:10], sep="\n")
     assert outcome.differing_rows > 0

@@ -70,7 +70,7 @@ class Poster(threading.Thread):
 
     def __init__(self, url):
         super().__init__(daemon=True)
-        self.client, self.acknowledged, self.is_wanted = Client(url), [], True
+        self.client, self.acknowledged, self.is_wanted, self.refusal = Client(url), [], True, ""
 
     @staticmethod
     def batch(number):
@@ -84,12 +84,13 @@ class Poster(threading.Thread):
             try:
                 self.client.submit([Clicks.of((user, item, at * SECOND) for user, item, at in self.batch(number))])
                 self.acknowledged.append(number)
-            except CooccurError:
+            except CooccurError as error:
+                self.refusal = str(error)
                 time.sleep(0.05)
 
     def get_further(self, batches=10):
         goal = len(self.acknowledged) + batches
-        eventually(lambda: len(self.acknowledged) >= goal)
+        eventually(lambda: len(self.acknowledged) >= goal, explain=lambda: self.refusal)
 
     def check(self, state):
         """Every acknowledged batch is there, and no batch is there in part."""

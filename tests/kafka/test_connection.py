@@ -32,6 +32,7 @@ class SecureBroker(Broker):
             directory,
             f"listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{port + 1},"
             f"SASL_SSL://{self.sasl},SSL://{self.mutual}",
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
             "ssl.keystore.type=PEM",
             f"ssl.keystore.location={directory / 'both.pem'}",
             "ssl.truststore.type=PEM",
@@ -115,17 +116,16 @@ def test_workers_outlast_their_broker(broker, app):
     leaving.settled(workers=2)
     eventually(lambda: share_of_a_core(staying, 2) < 0.15)  # Idle: a busy loop would take all that it can get.
 
-    broker.stop()
     stopped_at, lines = time.monotonic(), len(staying.log.splitlines())
+    broker.stop()
     eventually(lambda: staying.client.query("top", item="i0").get("stale_seconds", 0) > 6)  # Past the group timeout.
     assert share_of_a_core(staying, 2) < 0.3
     status = staying.status()
     assert status["lag"] is None and status["stale_seconds"] > 6
     assert counts_in(staying.client) == recount(clicks[:1000])
     assert staying.health() == ""
-    said = staying.log.splitlines()[lines:]
-    assert 1 <= len(said) <= 2 + (time.monotonic() - stopped_at) / 15
-    assert any("is waiting for Kafka" in line for line in said)
+    assert "is waiting for Kafka" in staying.log
+    assert len(staying.log.splitlines()) - lines <= 2 + (time.monotonic() - stopped_at) / 15
 
     assert leaving.stop(signal.SIGTERM) == 0
     with pytest.raises(Unavailable):
@@ -135,4 +135,5 @@ def test_workers_outlast_their_broker(broker, app):
     app.produce(clicks[1000:], **{"enable.idempotence": True})
     assert staying.settled(workers=1)["stale_seconds"] == 0
     assert counts_in(staying.client) == recount(clicks)
+    assert "Kafka answers again" in staying.log
     assert not any(PASSWORD in worker.log or "Traceback" in worker.log for worker in app.workers)
