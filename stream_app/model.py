@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.mining_results import results_of
-from stream_app.engine.query import Labels
+from stream_app.engine.query import Labels, spelled
 from stream_app.engine.replay import Chunker, chunk_bytes, replay
 from stream_app.engine.source import Local
 from stream_app.errors import CooccurError
@@ -21,6 +21,7 @@ from stream_app.scores import Score
 from stream_app.settings import DEFAULT_MEMORY, Wanted
 
 Item = str | int
+Options = TypeVar("Options")
 Results = list[dict[str, Any]]
 
 
@@ -39,7 +40,8 @@ class Model:
         max_session_items: int | None = None,
         keep: str | None = None,
     ) -> None:
-        self.path, self._wanted = Path(path).expanduser().absolute(), Wanted(session_gap, max_session_items, keep)
+        settings = {"session_gap": session_gap, "max_session_items": _plain(max_session_items), "keep": keep}
+        self.path, self._wanted = Path(path).expanduser().absolute(), _checked(settings, Wanted)
         self._wanted.settle(Embedded.settings_at(self.path))
         self._opened: tuple[dict[str, int], Embedded] | None = None
 
@@ -65,10 +67,7 @@ class Model:
         """
         if isinstance(reading.get("where"), str):
             reading["where"] = [reading["where"]]
-        try:
-            options = msgspec.convert(reading, ReadOptions)
-        except msgspec.ValidationError as error:
-            raise CooccurError(f"a bad option of add: {error}") from None
+        options = _checked(reading, ReadOptions)
         settings = self._wanted.settle(Embedded.settings_at(self.path))
         parsed = read_frame(frame, options, settings.needs_time)
         with Embedded.open(self.path, Wanted.exactly(settings)) as model:
@@ -152,14 +151,20 @@ class Model:
         return self._opened[1]
 
 
+def _checked(options: dict[str, Any], kind: type[Options]) -> Options:
+    try:
+        return msgspec.convert(options, kind)
+    except msgspec.ValidationError as error:
+        raise CooccurError(f"a bad option: {error}") from None
+
+
 def _plain(value: Any) -> Any:
     """NumPy's scalars, which is what a DataFrame's cells are, as Python's."""
     return value.item() if hasattr(value, "item") else value
 
 
 def _text(item: Item) -> str:
-    item = _plain(item)
-    return str(int(item) if isinstance(item, float) and item.is_integer() else item)
+    return spelled([_plain(item)])[0]
 
 
 def _texts(items: Item | Iterable[Item]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from pkgutil import resolve_name
 
@@ -35,6 +36,10 @@ COMMANDS = {
 }
 
 
+class _OneALine(click.types.StringParamType):
+    envvar_list_splitter = "\n"  # The values can hold spaces.
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -44,9 +49,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = resolve_name(f"stream_app.cli.{COMMANDS[cmd_name]}")
         for option in command.params:
-            # Consent to delete is never inherited from the environment.
-            if isinstance(option, click.Option) and (flag := max(option.opts, key=len)) not in ("--yes", "--replace"):
-                option.envvar = "COOCCUR_" + flag.lstrip("-").replace("-", "_").upper()
+            if isinstance(option, click.Option) and option.envvar is None:
+                flag = max(option.opts, key=len)
+                if flag not in ("--yes", "--replace"):  # Consent to delete is never inherited.
+                    option.envvar = "COOCCUR_" + flag.lstrip("-").replace("-", "_").upper()
+                if flag == "--where":
+                    option.type = _OneALine()
         return command
 
 
@@ -62,6 +70,7 @@ def cooccur() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose idle threads spin at start.
     gc.set_threshold(100_000)  # The libraries make half a million objects as they load, and none is garbage.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # So that partial files are removed.
     try:
         cooccur(prog_name="cooccur")
     except CooccurError as error:

@@ -14,13 +14,13 @@ from stream_app.settings import DEFAULT_PARTITIONS, Identity
 
 
 @click.command()
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
+@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A file, or - for stdout.")
 @options.reads_model
 def backup(source: Source, out: Path) -> None:
     """Save sessions, settings and catalog, while counting goes on."""
     from stream_app.engine.backup import write_backup
 
-    click.echo(f"Saved {counted(write_backup(source.pages('backup'), out), 'session')} to {out}.")
+    click.echo(f"Saved {counted(write_backup(source.pages('backup'), out), 'session')}.", err=True)
 
 
 @click.command()

@@ -54,9 +54,9 @@ def worker(
 
     TLS and SASL are set in the environment: see COOCCUR_KAFKA_* in docs/kafka.md.
     """
-    from stream_app.web.guard import check_exposure
+    from stream_app.web.server import check_address
 
-    check_exposure(rest["host"])
+    check_address(rest["host"], rest["port"])
     start_logging(log_format)
     from stream_app.kafka.worker import WorkerOptions, run_worker
 

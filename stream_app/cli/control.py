@@ -73,9 +73,9 @@ def unhide(source: Source, items: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument("file", type=_file)
-@click.option("--item", metavar="FIELD", help="[default: item, or a usual spelling]")
-@click.option("--label", metavar="FIELD", help="[default: label, title or name]")
-@click.option("--category", metavar="FIELD", help="[default: category]")
+@click.option("--item", metavar="FIELD", envvar="COOCCUR_CATALOG_ITEM", help="[default: item, or a usual spelling]")
+@click.option("--label", metavar="FIELD", envvar="COOCCUR_CATALOG_LABEL", help="[default: label, title or name]")
+@click.option("--category", metavar="FIELD", envvar="COOCCUR_CATALOG_CATEGORY", help="[default: category]")
 @click.option("--encoding", help="[default: found from the file]")
 @click.option("--replace", is_flag=True, help="Drop the present catalog first.")
 @changes_model

@@ -17,6 +17,7 @@ from stream_app.scores import SCORES
 @click.option(
     "--format",
     "kind",
+    envvar="COOCCUR_EXPORT_FORMAT",
     type=click.Choice(["csv", "jsonl", "parquet", "shares", "neighbours"]),
     help="[default: from the file's name]",
 )

@@ -53,6 +53,7 @@ def status(source: Source, as_json: bool) -> None:
         reason + (f" (first at {', '.join(places[reason])})" if places.get(reason) else ""): count
         for reason, count in reply["rejected"].items()
     }
+    reply["stale_seconds"] = reply["stale_seconds"] or None
     if reply["lag"] is None:
         reply["lag"] = "unknown: the broker does not answer"
     for name, value in (reply | settings).items():

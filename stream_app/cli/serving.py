@@ -35,7 +35,7 @@ def serve(
     from stream_app.engine.warm_up import warm_up
     from stream_app.inputs.messages import MessageReader
 
-    _prepare(host, log_format)
+    _prepare(host, port, log_format)
     if MessageReader(reading, needs_time=True).wants_timestamps:
         raise click.UsageError("--time @record is Kafka's timestamp, and clicks sent over HTTP have none.")
     with Embedded.open(state, wanted) as model:
@@ -53,7 +53,7 @@ def demo(host: str, port: int, log_format: str) -> None:
     from stream_app.engine.demo import FIRST_QUESTION, Shop
     from stream_app.engine.embedded import Embedded
 
-    _prepare(host, log_format)
+    _prepare(host, port, log_format)
     click.echo("Opening a made-up shop. The first run compiles the counting code, which takes a moment.\n")
     with TemporaryDirectory(prefix="cooccur-demo-") as scratch, Embedded.open(Path(scratch), Wanted()) as model:
 
@@ -66,10 +66,10 @@ def demo(host: str, port: int, log_format: str) -> None:
             _serve(model, ReadOptions(), host, port, DEFAULT_MEMORY, introduce)
 
 
-def _prepare(host: str, log_format: str) -> None:
-    from stream_app.web.guard import check_exposure
+def _prepare(host: str, port: int, log_format: str) -> None:
+    from stream_app.web.server import check_address
 
-    check_exposure(host)
+    check_address(host, port)
     start_logging(log_format)
 
 

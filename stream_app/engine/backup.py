@@ -1,9 +1,7 @@
 """A backup holds sessions, not counts: restoring is a recount, so it fits any engine and partition count."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any, ClassVar
 
 import msgspec
@@ -16,6 +14,7 @@ from stream_app.core.texts import Texts
 from stream_app.engine.query import Stream
 from stream_app.engine.shards import CountQuestion, SessionQuestion, Shards
 from stream_app.errors import CooccurError
+from stream_app.files import replacing
 from stream_app.settings import FORMAT_VERSION, Settings, check_format
 from stream_app.tables.counts import CountTable
 from stream_app.tables.sessions import SessionTable, gap_of
@@ -77,18 +76,12 @@ class _ReadSessions(SessionQuestion[SessionPage], frozen=True):
 def write_backup(pages: Iterable[Head | SessionPage], out: Path) -> int:
     """Returns the number of sessions. The file appears whole or not at all, and only its owner can read it."""
     sessions = 0
-    with NamedTemporaryFile(dir=out.parent, prefix=f".{out.name}.", delete=False) as file:
-        try:
-            file.write(b"%s%d\n" % (_MAGIC, FORMAT_VERSION))
-            for page in pages:
-                file.write(frame(page))
-                sessions += len(page.sessions.sizes) if isinstance(page, SessionPage) else 0
-            file.write(END_OF_FRAMES)
-            file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).replace(out)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+    with replacing(out, mode=0o600) as file:
+        file.write(b"%s%d\n" % (_MAGIC, FORMAT_VERSION))
+        for page in pages:
+            file.write(frame(page))
+            sessions += len(page.sessions.sizes) if isinstance(page, SessionPage) else 0
+        file.write(END_OF_FRAMES)
     return sessions
 
 

@@ -10,7 +10,7 @@ from stream_app.core.clicks import MAX_TEXT_BYTES
 from stream_app.core.forgotten import digests_of, seed_of
 from stream_app.core.messages import Describe, Forget, Hide, SessionMessage
 from stream_app.core.texts import Texts
-from stream_app.engine.query import Query, Reply, labelled
+from stream_app.engine.query import Query, Reply, labelled, spelled
 from stream_app.engine.shards import CountQuestion, SessionQuestion, Shards
 from stream_app.engine.status import show_time
 from stream_app.errors import CooccurError
@@ -24,7 +24,7 @@ class UserSessions(Query, frozen=True):
     user: Annotated[str, Meta(min_length=1, description="The user's id")]
 
     def run(self, shards: Shards) -> Reply:
-        users = _trimmed([self.user], "user")
+        users = _distinct([self.user], "user")
         reply = shards.ask(int(users.hashes(seed_of(shards.identity.key))[0]) % shards.partitions, _Held(users[0]))
         return labelled(reply, (item for session in reply["sessions"] for item in session["items"]), shards)
 
@@ -53,10 +53,10 @@ class _Held(SessionQuestion[Reply], frozen=True):
 class ForgetUsers(Query, frozen=True):
     """Take users' sessions back, and drop their clicks from now on."""
 
-    users: Annotated[list[str], Meta(min_length=1, max_length=100_000, description="The users' ids")]
+    users: Annotated[list[str | int], Meta(min_length=1, max_length=100_000, description="The users' ids")]
 
     def run(self, shards: Shards) -> Reply:
-        users = _trimmed(self.users, "user")
+        users = _distinct(self.users, "user")
         sessions = sum(shards.ask_all(_SessionsOf(users)))
         _command(shards, Forget(digests_of(users, shards.identity.key)))
         return {"users": len(users), "sessions": sessions}
@@ -72,26 +72,26 @@ class _SessionsOf(SessionQuestion[int], frozen=True):
 class HideItems(Query, frozen=True):
     """Keep items out of results. They are still counted."""
 
-    items: Annotated[list[str], Meta(description="The items to hide")]
+    items: Annotated[list[str | int], Meta(description="The items to hide")]
     replace: Annotated[bool, Meta(description="Show every other item again")] = False
 
     def run(self, shards: Shards) -> Reply:
-        _command(shards, Hide(_trimmed(self.items, "item"), "replace" if self.replace else "add"))
+        _command(shards, Hide(_distinct(self.items, "item"), "replace" if self.replace else "add"))
         return shards.ask(0, _CatalogSize())
 
 
 class UnhideItems(Query, frozen=True):
     """Show hidden items again."""
 
-    items: Annotated[list[str], Meta(description="The items to show")]
+    items: Annotated[list[str | int], Meta(description="The items to show")]
 
     def run(self, shards: Shards) -> Reply:
-        _command(shards, Hide(_trimmed(self.items, "item"), "remove"))
+        _command(shards, Hide(_distinct(self.items, "item"), "remove"))
         return shards.ask(0, _CatalogSize())
 
 
 class CatalogEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    item: str
+    item: str | int
     label: str = ""
     category: str = ""
 
@@ -103,7 +103,7 @@ class LoadCatalog(Query, frozen=True):
     replace: Annotated[bool, Meta(description="Drop the present catalog first")] = False
 
     def run(self, shards: Shards) -> Reply:
-        items = _texts([entry.item.strip() for entry in self.entries], "item")
+        items = _texts(spelled(entry.item for entry in self.entries), "item")
         labels = _texts([entry.label.strip() for entry in self.entries], "label", may_be_empty=True)
         categories = _texts([entry.category.strip() for entry in self.entries], "category", may_be_empty=True)
         _command(shards, Describe(items, labels, categories, self.replace))
@@ -120,8 +120,8 @@ def _command(shards: Shards, message: SessionMessage) -> None:
     shards.settle()
 
 
-def _trimmed(strings: list[str], what: str) -> Texts:
-    return _texts(list(dict.fromkeys(string.strip() for string in strings)), what)
+def _distinct(ids: list[str | int], what: str) -> Texts:
+    return _texts(list(dict.fromkeys(spelled(ids))), what)
 
 
 def _texts(strings: list[str], what: str, may_be_empty: bool = False) -> Texts:

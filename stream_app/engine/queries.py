@@ -4,12 +4,13 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from stream_app.core import counts
 from stream_app.core.jit import Array
 from stream_app.core.ranking import score_pair
 from stream_app.core.texts import Texts
-from stream_app.engine.query import By, Category, Item, K, MinCount, Query, Reply, labelled, with_labels
+from stream_app.engine.query import By, Category, Item, K, MinCount, Query, Reply, labelled, spelled, with_labels
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.errors import CooccurError
 from stream_app.tables.counts import CountTable
@@ -25,18 +26,21 @@ class Top(Query, frozen=True):
     min_count: MinCount = 1
     category: Category | None = None
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "item", *spelled([self.item]))
+
     def run(self, shards: Shards) -> Reply:
-        return shards.ask(shards.owner(self.item.strip()), _Neighbours(self))
+        return shards.ask(shards.owner(self.item), _Neighbours(self))
 
     def is_quick(self, shards: Shards) -> bool:
-        return self.k <= 100 and self.category is None and shards.is_local(shards.owner(self.item.strip()))
+        return self.k <= 100 and self.category is None and shards.is_local(shards.owner(self.item))
 
 
 class _Neighbours(CountQuestion[Reply], frozen=True):
     top: Top
 
     def answer(self, view: CountTable) -> Reply:
-        top, item = self.top, self.top.item.strip()
+        top, item = self.top, self.top.item
         found = view.id_of(item)
         results = Ranker(view, top.by, top.k, top.min_count, top.category).neighbours(found) if found >= 0 else []
         reply = {"item": item, "sessions": int(view.held[found]) if found >= 0 else 0, "results": results}
@@ -50,7 +54,7 @@ class Pair(Query, frozen=True):
     other: Item
 
     def run(self, shards: Shards) -> Reply:
-        item, other = self.item.strip(), self.other.strip()
+        item, other = spelled([self.item, self.other])
         if item == other:
             raise CooccurError("a pair needs two different items")
         return shards.ask(shards.owner(item), _OnePair(item, other))

@@ -24,7 +24,7 @@ from stream_app.core.recommend import (
     votes_of,
 )
 from stream_app.core.texts import Texts
-from stream_app.engine.query import Category, Item, Query, Reply, labelled
+from stream_app.engine.query import Category, Item, Query, Reply, labelled, spelled
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.tables.counts import CountTable
 
@@ -114,8 +114,8 @@ class Recommend(Query, frozen=True):
     category: Category | None = None
 
     def run(self, shards: Shards) -> Reply:
-        newest_first = list(dict.fromkeys(item.strip() for item in reversed(self.item)))
-        basket, excluded = newest_first[::-1], Texts.of(item.strip() for item in self.exclude)
+        newest_first = list(dict.fromkeys(spelled(reversed(self.item))))
+        basket, excluded = newest_first[::-1], Texts.of(spelled(self.exclude))
         voters = basket[-VOTERS:]
         cast = self._ballots(shards, voters, depth_for(self.k, len(basket)), excluded)
 

@@ -1,10 +1,7 @@
 """Tables written a frame at a time. A file appears whole or not at all."""
 
-import os
-import secrets
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -15,6 +12,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from stream_app.errors import CooccurError
+from stream_app.files import replacing
 from stream_app.outputs.lists import as_lines, escapes_of
 
 FORMATS = ("csv", "jsonl", "parquet", "shares", "neighbours")
@@ -60,7 +58,7 @@ def write_table(frames: Iterable[pl.DataFrame], out: Path | None, format: str | 
             rows += frame.height
             yield frame
 
-    with _replacing(out) as file:
+    with replacing(out) as file:
         if format == "parquet":
             _write_parquet(prepared(), file)
         else:
@@ -126,32 +124,3 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     register_io_source(source, schema=first.schema).sink_parquet(file, compression_level=1)
     if failures:
         raise failures[0]
-
-
-@contextmanager
-def _replacing(out: Path | None) -> Iterator[IO[bytes]]:
-    if out is None or str(out) == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    try:
-        if out.exists() and not out.is_file():
-            with out.open("wb") as device:
-                yield device
-            return
-        target = out.resolve()
-        partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
-        try:
-            with partial.open("xb") as file:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise CooccurError(f"cannot write {out}: {error.strerror or error}") from None

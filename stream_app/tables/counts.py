@@ -124,7 +124,7 @@ class CountTable:
             table = table._add(batch, write)
             unheld, erasing = len(table.held) - np.count_nonzero(table.held), any(part.erasing for part in batch)
             if 4 * unheld > len(table.held) or (unheld and erasing):
-                table = table._without_unheld_items(write, erasing)
+                table = table._without_unheld_items(write)
         for message in messages:
             if not isinstance(message, Changes):
                 table = replace(table, catalog=table.catalog.apply(message))
@@ -141,7 +141,7 @@ class CountTable:
         totals = CountTotals(
             self.totals.sessions + sum(changes.sessions for changes in batch),
             self.totals.cooccurrences + sum(changes.cooccurrences for changes in batch),
-            self.totals.erasures,
+            self.totals.erasures + any(changes.erasing for changes in batch),
         )
         added = ordered_map(increments.rows, increments.slices())
         return replace(
@@ -155,7 +155,7 @@ class CountTable:
             revision=self.revision + 1,
         )
 
-    def _without_unheld_items(self, write: WriteRun, erasing: bool) -> Self:
+    def _without_unheld_items(self, write: WriteRun) -> Self:
         """An item in no session is in no row, once the rows are added up. So it can go, and the ids close up."""
         kept = np.flatnonzero(self.held)
         new_ids = np.cumsum(self.held > 0, dtype=np.int32) - 1
@@ -168,7 +168,6 @@ class CountTable:
             rows=Table((), _summing(len(held))).append(write, renumbered),
             held=held,
             stored_held=self.stored_held.emptied().append(write, [rows.number_rows(np.arange(len(held)), held)]),
-            totals=msgspec.structs.replace(self.totals, erasures=self.totals.erasures + erasing),
             revised=np.zeros_like(held),
             _row_sizes=_RowSizes(),
         )

@@ -102,7 +102,9 @@ class SessionTable:
         if digests := digests - self.forgotten.digests:
             table = replace(table, forgotten=Forgotten(self.forgotten.key, self.forgotten.digests | digests))
         told: list[CountMessage] = []
-        erasing = bool(digests) and len(table.rows.find(row_keys_of(digests))) > 0
+        # In a window, a user with no row may have had one, which old files and snapshots still hold.
+        may_have_expired = self.settings.keep_days is not None
+        erasing = bool(digests) and (may_have_expired or len(table.rows.find(row_keys_of(digests))) > 0)
         if erasing or table.totals.oldest < table.horizon:
             table, taken_back = table._sweep(write, erasing)
             told.append(taken_back)

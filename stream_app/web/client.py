@@ -4,9 +4,9 @@ import http.client
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 import msgspec
 
@@ -26,6 +26,14 @@ class Unreachable(CooccurError):
     pass
 
 
+def _address_of(url: str) -> SplitResult:
+    with suppress(ValueError):
+        address = urlsplit(url if "://" in url else f"http://{url}")
+        if address.scheme in ("http", "https") and address.hostname and address.port != 0 and not address.username:
+            return address
+    raise CooccurError("a server's URL looks like http://127.0.0.1:6066, with no login in it")
+
+
 class Client:
     """`patience` is how many seconds to keep asking while the answer is 503; `on_wait` hears why."""
 
@@ -33,9 +41,7 @@ class Client:
         self, url: str, patience: float = 0, on_wait: Callable[[str], object] = lambda _: None, timeout: float = 900
     ) -> None:
         self.url, self._patience, self._on_wait, self._timeout = url, patience, on_wait, timeout
-        self._address, self._local = urlsplit(url if "://" in url else f"http://{url}"), threading.local()
-        if self._address.scheme not in ("http", "https") or not self._address.hostname or self._address.username:
-            raise CooccurError("a server's URL looks like http://127.0.0.1:6066, with no login in it")
+        self._address, self._local = _address_of(url), threading.local()
         tokens = Tokens.from_environment()
         self._token = tokens.write or tokens.read
 

@@ -1,7 +1,4 @@
-"""Who may ask what. With tokens, whoever has one; without, any program on this machine but a page of another site.
-
-Servers import this before all else, so it stays light.
-"""
+"""Who may ask what. With tokens, whoever has one; without, any program on this machine but a page of another site."""
 
 import re
 import socket

@@ -1,10 +1,12 @@
 """Put the views together and listen."""
 
 import asyncio
+import os
 import signal
+import socket
 import sys
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from time import perf_counter
 from typing import NamedTuple
@@ -18,7 +20,7 @@ from stream_app.errors import CooccurError
 from stream_app.inputs.messages import MessageReader
 from stream_app.inputs.options import ReadOptions
 from stream_app.web import dashboard, openapi
-from stream_app.web.guard import Access, Guard
+from stream_app.web.guard import Access, Guard, check_exposure
 from stream_app.web.intake import Intake
 from stream_app.web.metrics import REQUESTS, Metrics
 from stream_app.web.protocol import MAX_BODY_BYTES
@@ -92,13 +94,27 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
     runner = web.AppRunner(app, access_log=None, max_line_size=_MAX_URL_BYTES, shutdown_timeout=5)
     await runner.setup()
     try:
-        try:
+        with _binding(host, port):
             await web.TCPSite(runner, host, port, backlog=1024).start()
-        except OSError as error:
-            raise CooccurError(f"cannot listen on {host}:{port} ({error.strerror}); see --host and --port") from None
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()
+
+
+def check_address(host: str, port: int) -> None:
+    """Refuse before a model is created, since that fixes its settings."""
+    check_exposure(host)
+    with _binding(host, port):
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+
+
+@contextmanager
+def _binding(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise CooccurError(f"cannot listen on {host}:{port} ({cause}); see --host and --port") from None
 
 
 def url_of(host: str, port: int) -> str:

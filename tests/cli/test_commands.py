@@ -92,6 +92,7 @@ def test_refusals_name_the_cause_and_change_nothing(shop, tmp_path):
     assert "created with --session-gap 30m" in refusal("replay", log, "--session-gap", "1h", *shop)
     assert "holds other files" in refusal("replay", log, "--state", tmp_path)
     assert "one of --state, --url" in refusal("top")
+    assert "URL looks like" in refusal("top", "--url", "http://[::1")
     assert "no answer from" in refusal("top", "--url", f"127.0.0.1:{free_port()}")
 
 
@@ -130,3 +131,24 @@ def test_light_commands_load_no_heavy_library(tmp_path, arguments):
     run.process.wait()
     loaded = {line.split("|")[-1].strip() for line in run.log.splitlines()}
     assert "click" in loaded and not loaded & {"numpy", "numba", "polars", "faust", "aiohttp"}
+
+
+def test_a_server_that_cannot_listen_creates_nothing(served, tmp_path):
+    assert "cannot listen" in refusal("serve", "--state", tmp_path / "new", "--port", served.port)
+    assert not (tmp_path / "new").exists()
+
+
+def test_settings_from_the_environment_reach_only_what_they_mean(tmp_path):
+    (tmp_path / "log").write_text("user,item,time,event\nu,a,1,Page Viewed\nu,b,2,Page Viewed\nu,c,3,Other\n")
+    env = {"COOCCUR_STATE": str(tmp_path / "model"), "COOCCUR_FORMAT": "csv", "COOCCUR_WHERE": "event=Page Viewed"}
+    assert "accepted 2 + filtered 1" in succeeds("replay", tmp_path / "log", env=env)
+    succeeds("export", "--out", tmp_path / "pairs.jsonl", env=env)
+    assert len([json.loads(line) for line in (tmp_path / "pairs.jsonl").read_text().splitlines()]) == 2
+
+
+def test_a_backup_is_private_and_follows_a_link(shop, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    (tmp_path / "target").write_text("old")
+    succeeds("backup", "--out", tmp_path / "link", *shop)
+    assert (tmp_path / "target").read_bytes().startswith(b"cooccur backup 1")
+    assert (tmp_path / "target").stat().st_mode & 0o077 == 0

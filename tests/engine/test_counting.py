@@ -132,3 +132,9 @@ def test_verify_finds_counts_that_the_sessions_do_not_give(new_shop, monkeypatch
         shop.add([("u0", "z", 0)])
     reply = shop.query("verify")
     assert (reply["ok"], sorted(reply["examples"])) == (False, ["a", "b", "z"])
+
+
+def test_forgetting_also_erases_what_had_expired(new_shop):
+    shop = new_shop(keep="2d").add([("private-user", item, START) for item in ("private-item", "i1")])
+    shop.add([("other", "i1", START + 9 * DAY)]).query("forget", users=["private-user"])
+    assert not any(b"private" in file.read_bytes() for file in shop.path.iterdir())

@@ -133,3 +133,14 @@ def test_hidden_items_and_categories_filter_before_the_cut(new_shop):
 def test_a_bad_parameter_is_named(new_shop, asked, cause):
     with pytest.raises(CooccurError, match=cause):
         new_shop().query("top", item="a", **asked)
+
+
+def test_ids_are_spelled_as_in_clicks(new_shop):
+    shop = new_shop().add([(user, item, 0) for user in ("7", "8", "9") for item in ("11", "12", "13")])
+    assert shop.query("forget", users=["7.0", 8]) == {"users": 2, "sessions": 2}
+    assert shop.query("sessions", user=" 9.0")["sessions"]
+    shop.query("hide", items=["12.0"])
+    shop.query("catalog", entries=[{"item": 13, "label": "Thirteen"}])
+    reply = shop.query("top", item="11.0")
+    assert ([row["item"] for row in reply["results"]], reply["labels"]) == (["13"], {"13": "Thirteen"})
+    assert shop.query("pair", item="11.0", other="13.0")["count"] == 1

@@ -71,3 +71,9 @@ def test_the_package_imports_the_model_only_when_asked():
         "import sys, stream_app.cli.mining, stream_app.cli.evaluate; assert not {'numpy', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize("settings", [{"session_gap": 0}, {"keep": 90}, {"max_session_items": 1e3}])
+def test_a_setting_of_the_wrong_type_is_refused(tmp_path, settings):
+    with pytest.raises(CooccurError, match=next(iter(settings))):
+        Model(tmp_path / "model", **settings)
