@@ -204,7 +204,9 @@ class FaustGroup:
             await self._app.consumer._thread.poll()
         except errors.KafkaError as error:
             if not error.retriable:
-                self.fault = f"cannot take part in the group {self._context.topics.app}: {describe(error)}"
+                is_timeout = isinstance(error, errors.InvalidSessionTimeoutError)
+                cause = "--group-timeout is outside the range that the broker allows" if is_timeout else describe(error)
+                self.fault = f"cannot take part in the group {self._context.topics.app}: {cause}"
                 if self._context.may_complain("group"):
                     log.error("%s", self.fault)
         except faust.exceptions.ConsumerNotStarted:

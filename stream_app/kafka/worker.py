@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -32,7 +34,8 @@ from stream_app.web import server
 
 log = logging.getLogger(__name__)
 
-_LEAVE_SECONDS = 5
+_CLOSE_SECONDS = 2
+_STOP_SECONDS = 7  # Docker kills after 10.
 
 
 @dataclass(frozen=True)
@@ -96,14 +99,27 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
 
         running = [asyncio.create_task(job) for job in (group.run(url), node.keep_house(), stopping.wait())]
         done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-        await node.close()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(group.leave(), _LEAVE_SECONDS)
-        await asyncio.gather(*map(stop, running))
+        _end_soon(None if stopping.is_set() else group.fault or "the worker has failed")
+        closing = asyncio.create_task(node.close())
+        await asyncio.wait([closing], timeout=_CLOSE_SECONDS)  # A long fold must not hold up the next owners.
+        await group.leave()
+        await asyncio.gather(closing, *map(stop, running))
         if not stopping.is_set():
             done.pop().result()
             raise CooccurError(group.fault)
         log.info("stopped")
+
+
+def _end_soon(fault: str | None) -> None:
+    """Faust and aiokafka wait for a silent broker for most of a minute. Ending at any point is safe."""
+
+    def end() -> None:
+        log.log(logging.ERROR if fault else logging.INFO, "%s", fault or "stopped, without waiting any longer")
+        os._exit(1 if fault else 0)
+
+    timer = threading.Timer(_STOP_SECONDS, end)
+    timer.daemon = True
+    timer.start()
 
 
 def _reachable(host: str) -> str:

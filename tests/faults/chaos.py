@@ -1,6 +1,6 @@
 """Three workers on real Kafka, clicks that keep arriving, one fault after another, and then a recount.
 
-The seed fixes the faults and the clicks. It cannot fix how processes interleave.
+The seed fixes the faults and their order. It cannot fix how processes interleave.
 """
 
 import argparse
@@ -322,7 +322,7 @@ def run(chaos, faults, say=print):
     for number, (name, *steps) in enumerate(faults, 1):
         say(f"{time.monotonic() - started:5.0f} s  fault {number}: {name.replace('_', ' ')} {', '.join(steps)}")
         getattr(chaos, name)(*steps)
-        if chaos.rng.random() < 0.7:  # Else the next fault strikes while the workers are still recovering.
+        if chaos.rng.random() < 0.6:  # Else the next fault strikes while the workers are still recovering.
             chaos.recover()
     return chaos.finish()
 

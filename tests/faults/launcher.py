@@ -142,7 +142,7 @@ def trap_store():
     from stream_app.store import database, directory
     from stream_app.tables.sessions import SessionTable
 
-    database.SMALL_RUN_WORDS = 1 << 12
+    database.SMALL_RUN_WORDS = 1 << 13
     trap(directory, "_claim", after="claimed")
     trap(SessionTable, "fold", after="sessions-folded")
     trap(database.Store, "_write_large_run", after="run-written", when=lambda *_: note("large run") or True)
@@ -158,8 +158,8 @@ def trap_kafka():
     from stream_app.kafka.table_task import CountTask, SessionTask, TableTask
     from stream_app.kafka.topics import App
 
-    records.RECORD_BYTES = publisher.RECORD_BYTES = 2500
-    node._BATCH_BYTES = range(1 << 14, 1 << 15)
+    records.RECORD_BYTES = publisher.RECORD_BYTES = 6000
+    node._BATCH_BYTES = range(1 << 15, 1 << 16)
 
     def holding(topic):
         return lambda local, *_: local.place.partition.topic.endswith(topic)

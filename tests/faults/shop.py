@@ -27,7 +27,7 @@ class Shop:
     def __init__(self, app, seed):
         self._app, self._seed = app, seed
         self.clicks, self.forgotten, self.hidden, self.labelled = list(_STILL), set(), set(), set()
-        self.ticks_sent = self.ticks_stored = self._ticks_counted = self.days_passed = 0
+        self.ticks_sent = self.ticks_stored = self._ticks_seen = self._ticks_counted = self.days_passed = 0
         self.answers, self.wrong, self.wants_to_forget = Counter(), [], threading.Event()
         self._closing, self._abandoned, self._threads = threading.Event(), threading.Event(), []
         app.produce(_STILL, **{"enable.idempotence": True})
@@ -54,7 +54,9 @@ class Shop:
     def _click(self, rng):
         producer = self._app.kafka.producer(**{"enable.idempotence": True, "message.timeout.ms": 0})
         while not self._closing.wait(0.6):
-            burst = [self._new_click(rng) for _ in range(250)] + rng.choices(self.clicks, k=25)
+            # Fewer while the workers are far behind, so that a slow machine gets through too.
+            size = 200 if self.ticks_sent - self._ticks_seen < 10 else 20
+            burst = [self._new_click(rng) for _ in range(size)] + rng.choices(self.clicks, k=size // 10)
             burst += [(f"ticker{self.ticks_sent}", item, _TODAY) for item in ("tick", "tock")]
             burst.append(("calendar", "day", _TODAY + self.days_passed * DAY))
             rng.shuffle(burst)
@@ -80,7 +82,7 @@ class Shop:
 
     def _command(self, rng):
         while not self._closing.wait(0.2):
-            if self.wants_to_forget.is_set() or rng.random() < 0.02:
+            if self.wants_to_forget.is_set() or rng.random() < 0.01:
                 self.wants_to_forget.clear()
                 users = [user for user, _, _ in rng.choices(self.clicks, k=5) if user.startswith("u")] or ["u0"]
                 self._insist(rng, "forget", users=users)
@@ -88,11 +90,11 @@ class Shop:
             elif rng.random() < 0.01:
                 self._insist(rng, "hide", items=[item := f"/product/{rng.randrange(300):032}"])
                 self.hidden.add(item)
-            elif rng.random() < 0.01:
-                items = [f"/product/{rng.randrange(5000):032}" for _ in range(500)]
+            elif not self.labelled or rng.random() < 0.003:
+                items = [f"/product/{rng.randrange(5000):032}" for _ in range(2000)]  # more than one fetch holds
                 self._insist(rng, "catalog", entries=[{"item": item, "label": item[-4:]} for item in items])
                 self.labelled.update(items)
-            elif rng.random() < 0.02:
+            elif rng.random() < 0.01:
                 self.days_passed = min(self.days_passed + 1, KEEP_DAYS - 2)
 
     def _insist(self, rng, command, **parameters):
@@ -130,6 +132,7 @@ class Shop:
     def _check_ticks(self, worker, rng):
         least, (item, other) = self._ticks_counted, rng.sample(["tick", "tock"], 2)
         if reply := self._get(worker, f"/v1/pair?item={item}&other={other}"):
+            self._ticks_seen = reply["count"]
             least = 0 if "stale_seconds" in reply else least
             if not least <= reply["count"] <= min(reply["sessions"], reply["other_sessions"]) <= self.ticks_sent:
                 self.wrong.append(f"with {least} ticks counted and {self.ticks_sent} sent, the answer was {reply}")

@@ -8,7 +8,8 @@ from tests.faults.launcher import COMMIT_STEPS, RESTORE_STEPS, SNAPSHOT_STEPS
 # Every fault once. Traps are set several at a time, so that the workers' restarts overlap.
 SHORT_RUN = [
     ("time_out_at", "keyed", "sent", "committed", "named"),
-    ("kill_at", *COMMIT_STEPS, *SNAPSHOT_STEPS, *RESTORE_STEPS),
+    ("kill_at", *COMMIT_STEPS),
+    ("kill_at", *SNAPSHOT_STEPS, *RESTORE_STEPS),
     ("pause_at", "half-sent"),
     ("full_disk",),
     ("terminate",),

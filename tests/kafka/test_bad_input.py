@@ -14,7 +14,7 @@ BAD = [
     ("bad_encoding", b'{"user": "u\xff\xfe", "item": "a", "time": 1700000000}'),
     ("malformed", b'{"user": "u", "item": "a", "time": 1700000000, "x": ' + b"[" * 200_000 + b"]" * 200_000 + b"}"),
     ("malformed", AVRO),
-    ("malformed", b"\xff\xfe\x80"),
+    ("bad_encoding", b"\xff\xfe\x80"),
     ("id_too_long", ("u", "x" * 1_000_000, START)),
     ("future_time", ("u", "a", int(time.time()) + 2 * DAY)),
 ]
@@ -40,9 +40,9 @@ def test_bad_messages_are_counted_by_reason_and_a_million_clicks_of_one_user_are
     status = worker.settled()
     assert status["accepted"] == len(clicks)
     assert status["rejected"] == {
-        "malformed": 13,
+        "malformed": 12,
         "tombstone": 1,
-        "bad_encoding": 1,
+        "bad_encoding": 2,
         "id_too_long": 1,
         "future_time": 1,
     }

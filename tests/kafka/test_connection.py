@@ -33,6 +33,7 @@ class SecureBroker(Broker):
             f"listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{port + 1},"
             f"SASL_SSL://{self.sasl},SSL://{self.mutual}",
             "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
+            "group.max.session.timeout.ms=60000",
             "ssl.keystore.type=PEM",
             f"ssl.keystore.location={directory / 'both.pem'}",
             "ssl.truststore.type=PEM",
@@ -104,8 +105,25 @@ def test_a_failed_login_is_one_line_with_no_secret(broker, tmp_path, change, cau
     assert "sesame" not in line
 
 
-def share_of_a_core(worker, seconds=4):
+def test_a_group_timeout_that_the_broker_refuses(broker, app):
+    worker = app.worker("--group-timeout", 61, env=broker.login())
+    told = f"cannot take part in the group {app.name}: --group-timeout is outside the range that the broker allows"
+    eventually(lambda: worker.health() == told and told in worker.log)
+
+
+def share_of_a_core(worker, seconds):
     return psutil.Process(worker.process.pid).cpu_percent(seconds) / 100
+
+
+def test_sigterm_does_not_wait_for_a_broker_that_hangs(broker, app):
+    worker = app.worker(env=broker.login())
+    worker.settled()
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        worker.process.terminate()
+        assert worker.process.wait(25) == 0  # Less than any of the broker calls' deadlines.
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
 
 
 def test_workers_outlast_their_broker(broker, app):

@@ -25,7 +25,7 @@ from tests.cluster import free_port
 
 def test_private_attributes_are_touched_in_two_files_only():
     sources = {path.name: path.read_text() for path in Path(stream_app.kafka.__file__).parent.glob("*.py")}
-    reaching_in = re.compile(r"(?<!\bself)(?<!\bstill)\._[a-z]")
+    reaching_in = re.compile(r"(?<!\bself)(?<!\bstill)(?<!\bos)\._[a-z]")
     assert {name for name, source in sources.items() if reaching_in.search(source)} == {"faust_app.py", "sender.py"}
     assert {name for name, source in sources.items() if re.search(r"(import|from) faust", source)} == {"faust_app.py"}
 

@@ -1,10 +1,17 @@
 """What moves, what is read again, and what the internal topics hold."""
 
+import os
 import random
 import re
 import signal
+import time
+from types import SimpleNamespace
 
 from stream_app.kafka.assignment import spread
+from stream_app.kafka.log import Partition
+from stream_app.kafka.node import LOST_PARTITION_SECONDS, Node
+from stream_app.kafka.topics import Topics
+from stream_app.settings import DEFAULT_MEMORY
 from tests.cluster import eventually
 from tests.recount import counts_in, random_clicks, recount
 
@@ -32,6 +39,16 @@ def test_a_partition_that_two_workers_claim_gets_one_owner():
         {"heir": {0, 1}, "woken": {2, 3}},
         {"heir": {2, 3}, "woken": {0, 1}},
     )
+
+
+def test_the_copy_of_a_lost_partition_is_deleted_after_a_while(tmp_path):
+    node = Node(SimpleNamespace(state=tmp_path, topics=Topics("app")), DEFAULT_MEMORY, 10)
+    node._running[Partition("app-pairs", 0)] = SimpleNamespace(done=lambda: False)
+    for name, age in ("counts-0", 2), ("counts-1", 2), ("sessions-0", 2), ("sessions-1", 0.5), ("faust", 2):
+        (tmp_path / name).mkdir()
+        os.utime(tmp_path / name, 2 * (time.time() - age * LOST_PARTITION_SECONDS,))
+    node._delete_lost_partitions()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["counts-0", "faust", "sessions-1"]
 
 
 def restored(worker):
