@@ -17,7 +17,7 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import CooccurError
-from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, raise_for
+from stream_app.kafka.connection import DEADLINE_SECONDS, NO_BROKER_YET, Connection, raise_for
 from stream_app.kafka.log import Partition
 
 _BROKERS_DEFAULT = -1
@@ -36,6 +36,9 @@ class Admin:
 
     async def __aenter__(self) -> Self:
         await self._client.bootstrap()
+        if not self._client.cluster.brokers():
+            await self._client.close()
+            raise errors.NoBrokersAvailable(NO_BROKER_YET)
         return self
 
     async def __aexit__(self, *_: object) -> None:

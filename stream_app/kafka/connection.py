@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 DEADLINE_SECONDS = 30
 
 BROKER_ERRORS = (errors.KafkaError, TimeoutError, ConnectionError)
+# A broker that wakes from a pause answers for a moment with no broker listed, which aiokafka asserts cannot happen.
+NO_BROKER_YET = "the cluster lists no broker yet"
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, errors
 
-from stream_app.kafka.connection import DEADLINE_SECONDS, Connection
+from stream_app.kafka.connection import DEADLINE_SECONDS, NO_BROKER_YET, Connection
 from stream_app.kafka.records import Record
 
 _RECORDS_IN_FLIGHT = 32
@@ -29,8 +29,10 @@ class Sender:
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 await self._producer.start()
-        except BaseException:
+        except BaseException as error:
             await self.close()
+            if isinstance(error, AssertionError) and not self._producer.client.cluster.brokers():
+                raise errors.NoBrokersAvailable(NO_BROKER_YET) from None
             raise
         return self
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from aiokafka import errors
+from aiokafka.client import AIOKafkaClient
 from faust.assignor import partition_assignor
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -15,6 +17,7 @@ from faust.transport.drivers import aiokafka as driver
 import stream_app.kafka
 from stream_app.errors import CooccurError
 from stream_app.kafka import faust_app
+from stream_app.kafka.admin import Admin
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Partition
 from stream_app.kafka.sender import Sender
@@ -83,6 +86,20 @@ def test_closing_a_sender_leaves_nothing_running(kafka):
         assert asyncio.all_tasks() == {asyncio.current_task()}
 
     asyncio.run(check())
+
+
+@pytest.mark.parametrize("client", [Admin, lambda connection: Sender(connection, "transactional")])
+def test_a_cluster_that_lists_no_broker_is_waited_for(client, monkeypatch):
+    async def learn_of_no_broker(_):
+        pass
+
+    async def start():
+        async with client(Connection.to(f"127.0.0.1:{free_port()}")):
+            pass
+
+    monkeypatch.setattr(AIOKafkaClient, "bootstrap", learn_of_no_broker)
+    with pytest.raises(errors.NoBrokersAvailable):
+        asyncio.run(start())
 
 
 def test_a_task_ends_even_if_a_library_swallows_its_cancellation():
