@@ -1,6 +1,7 @@
 """Which format a file has. Its content decides, not its name."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import msgspec
@@ -9,6 +10,7 @@ from stream_app.errors import CooccurError
 from stream_app.inputs import access_log, baskets, research
 from stream_app.inputs.delimited import Delimited
 from stream_app.inputs.events import decode_each, mended
+from stream_app.inputs.headers import find_header
 from stream_app.inputs.json_files import JsonDocument, JsonLines
 from stream_app.inputs.layout import Layout
 from stream_app.inputs.options import FORMATS, ReadOptions
@@ -16,6 +18,7 @@ from stream_app.inputs.sources import Source
 from stream_app.inputs.text import HEAD_BYTES, Text
 
 _SAMPLE_LINES = 200
+_TIME = re.compile(r"\d\d:\d\d:\d\d|\d[ T]\d\d?:\d\d")
 _BINARY = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
 _UNREAD = {
     b"Obj\x01": "an Avro file",
@@ -90,7 +93,7 @@ def _recognise(head: str, lines: list[str], options: ReadOptions) -> str:
     if most(access_log.LINE.search):
         return "access-log"
     if options.user is None and options.item is None:
-        if most(_is_user_with_items, 0.9):
+        if most(_is_user_with_items, 0.9) and not _is_table([line.split("\t") for line in lines], options):
             return "user-items"
         numbers = [line.split() for line in lines if re.fullmatch(r"[-\d \r]+", line)]
         if len(numbers) > 0.9 * sum(line[0] not in "#%@" for line in lines) and len(set(map(len, numbers))) > 2:
@@ -102,9 +105,22 @@ def _recognise(head: str, lines: list[str], options: ReadOptions) -> str:
 
 def _is_user_with_items(line: str) -> bool:
     _, *entries = line.strip().split("\t", 20)[:20]
-    is_clock = re.compile(r"\d:\d\d$").search
     counted = [re.match(baskets.COUNTED_ITEM, entry.strip(' "')) for entry in entries]
-    return bool(entries) and all(counted) and not all(map(is_clock, entries))
+    return bool(entries) and all(counted) and not any(map(_TIME.search, entries))
+
+
+def _is_table(rows: list[list[str]], options: ReadOptions) -> bool:
+    """Items such as sku:101 and /product?id=100 look as if they end in a count."""
+    if find_header(rows, options).roles >= 2:
+        return True
+    [(width, alike)] = Counter(map(len, rows)).most_common(1)
+    users_repeat = len({row[0] for row in rows}) < len(rows)
+    if alike > 0.9 * len(rows) and (width == 2 or users_repeat or not _is_user_with_items("\t".join(rows[0]))):
+        raise CooccurError(
+            "the numbers that end these fields could be counts, or part of the items. If they are counts, add "
+            "--format user-items; if not, choose fields, as in --user 1 --item 2"
+        )
+    return False
 
 
 def _has_an_event_a_line(lines: list[str]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from stream_app.core.times import FAR_FUTURE, LOCAL, MISSING, ZONED, Times, scal
 from stream_app.errors import CooccurError
 from stream_app.inputs.events import cut_events
 from stream_app.inputs.layout import Job, Layout
-from stream_app.inputs.mapping import Mapping, choose_fields, find_field
+from stream_app.inputs.mapping import ROLES, Choice, Condition, Mapping, candidates, find_field
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.paths import EACH, steps_of
@@ -25,6 +26,7 @@ from stream_app.inputs.times import TimeReader
 _BYTES_A_ROW = 20
 _BYTES_A_NESTED_ROW = 400
 _NESTED = (list, tuple, set, dict, np.ndarray)
+_EXACT_FLOAT32, _ROUNDED = 2**24, "1E+99"  # what is rejected as an id or a time that lost digits
 _NANOSECONDS = {"ns": 1, "us": 1000, "ms": 1_000_000}
 
 
@@ -81,39 +83,77 @@ class Parquet(Table):
 def read_frame(frame: Any, options: ReadOptions, needs_time: bool) -> Parsed:
     """The clicks of a Polars or pandas data frame. Like a file, one with rows but no click is refused."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        frame = _from_pandas(frame, options, needs_time)
+        frame = _from_pandas(frame, options)
     table = Table(frame.lazy().collect().lazy(), Source.unstored("the frame"), options)
     [plan] = settle_plans([table], options, needs_time, may_be_empty=table.rows == 0)
     return Parsed.concat([plan.run(job) for job in table.jobs(plan.mapping, 1 << 24)])
 
 
-def _from_pandas(frame: Any, options: ReadOptions, needs_time: bool) -> pl.DataFrame:
-    """Only the columns that are read. Polars' own conversion needs pyarrow, and refuses mixed columns."""
+def _from_pandas(frame: Any, options: ReadOptions) -> pl.DataFrame:
+    """Only the columns that may be read. Polars' own conversion needs pyarrow, and refuses mixed columns."""
     if not hasattr(frame, "iloc") or frame.ndim != 2:
         raise CooccurError(f"expected a Polars or pandas DataFrame; got {type(frame).__name__}")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     names = [str(name) for name in frame.columns]
-    wanted = choose_fields(names, options, needs_time or bool(options.since or options.until)).fields
+
+    def find(name: str) -> str | None:
+        return find_field(name, names) or find_field(steps_of(name)[0], names)
+
+    named = [name for role in ROLES for name in Choice.parse(getattr(options, role) or "").fields]
+    named += [getattr(options, role) or "" for role in ROLES] + [Condition.parse(test).field for test in options.where]
+    wanted = {*map(find, named), *(name for role in ROLES for name in candidates(role, names))}
+    for name in wanted:
+        if name is not None and names.count(name) > 1:
+            raise CooccurError(f"several columns are called {name!r}; rename one")
 
     def converted(name: str, series: Any) -> pl.Series:
         if name not in wanted:
             return pl.repeat(None, len(series), eager=True)
         if getattr(series.dtype, "tz", None) is not None:
             return pl.Series(series.dt.tz_convert(None).to_numpy().astype("M8[ns]")).dt.replace_time_zone("UTC")
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufbM":
+        if series.dtype.kind == "f":
+            return pl.Series(series.to_numpy("f4" if series.dtype.itemsize < 8 else "f8", na_value=np.nan))
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iubM":
             values = series.to_numpy()
             return pl.Series(values.astype("M8[ms]") if values.dtype == "M8[s]" else values)
-        cells = series.astype(object).where(series.notna(), "").tolist()
-        return pl.Series(["" if isinstance(cell, _NESTED) else str(cell) for cell in cells], dtype=pl.String)
+        return _from_objects(name, series.astype(object).where(series.notna(), None).tolist())
 
     return pl.DataFrame({name: converted(name, frame.iloc[:, index]) for index, name in enumerate(names)})
+
+
+def _from_objects(name: str, cells: list[Any]) -> pl.Series:
+    kinds = set(map(type, cells)) - {NoneType}
+    if any(issubclass(kind, _NESTED) for kind in kinds) and not all(issubclass(kind, _NESTED) for kind in kinds):
+        cells = [None if isinstance(cell, _NESTED) else cell for cell in cells]
+    try:
+        return pl.Series(cells if kinds == {str} else list(map(_with_text, cells)))
+    except (TypeError, ValueError, RecursionError, pl.exceptions.PolarsError):
+        raise CooccurError(f"the column {name!r} holds broken text, or lists of different shapes") from None
+
+
+def _with_text(cell: Any) -> Any:
+    """Values as text at any depth, so that mixed ones have one type."""
+    if isinstance(cell, dict):
+        return {str(key): _with_text(value) for key, value in cell.items()}
+    if isinstance(cell, _NESTED):
+        return list(map(_with_text, cell))
+    return None if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
+def as_part_of_time(cells: pl.Series) -> pl.Series:
+    """Without the midnight that a typed date is given, or the day 0 that Excel gives a time of day."""
+    return cells.str.replace(r"^(?:1899-12-3[01]|1904-01-01) | 00:00:00(?:\.0+)?$", "")
 
 
 def _cut_flat(frame: pl.DataFrame, mapping: Mapping, options: ReadOptions, place: Callable[[int], str]) -> Records:
     timed = mapping.time.fields if mapping.time else []
     times = _typed_times(frame[timed[0]], TimeReader(options)) if len(timed) == 1 else None
     as_text = (mapping if times is None else mapping._replace(time=None)).fields
+    if len(timed) > 1:
+        frame = frame.with_columns(
+            as_part_of_time(frame[name].cast(pl.String)) for name in timed if frame[name].dtype == pl.Datetime
+        )
     return Records({name: _as_text(frame[name]) for name in as_text}, np.zeros(frame.height, np.uint8), place, times)
 
 
@@ -123,7 +163,9 @@ def _as_text(series: pl.Series) -> Column:
     if series.dtype == pl.Object:
         return Column.of(["" if value is None else str(value) for value in series])
     text = series.cast(pl.String)
-    return Column.of_series(text.str.replace(r"\.0+$", "") if series.dtype == pl.Decimal else text)
+    if series.dtype == pl.Float32:
+        text = text.set((series.is_finite() & (series.abs() >= _EXACT_FLOAT32)).fill_null(False), _ROUNDED)
+    return Column.of_series(text)
 
 
 def _typed_times(series: pl.Series, reader: TimeReader) -> Times | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.ids import tidy
+from stream_app.core.ids import PLACEHOLDERS, tidy
 from stream_app.errors import CooccurError
 from stream_app.inputs.mapping import ROLES, Choice, Mapping, candidates, plain, show_fields
 from stream_app.inputs.options import ReadOptions
@@ -17,6 +17,7 @@ from stream_app.inputs.tally import Verdict
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/+ TZ]*")
+_RULE = re.compile(r"[-=+:|]*[-=]{2}[-=+:|]*")  # under the header, from sqlcmd, psql and Markdown
 
 
 class Header(NamedTuple):
@@ -25,6 +26,7 @@ class Header(NamedTuple):
     roles: int  # how many of the user, item and time it names
     named: bool = True
     first_row: Sequence[str] = ()  # to show, if there is no header
+    doubtful: bool = False  # the first row could as well be a header
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
@@ -33,20 +35,41 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     if not any(map(any, top)):
         return Header([], len(rows), 0)
     roles = [_roles_named(row, options) for row in top]
+    for at, row in enumerate(top[1:], 1):
+        # What follows a row of data is data, even if it says "member" and "page".
+        if roles[at] and len(rows[at - 1]) == len(row) and _is_like(rows[at - 1], rows[at + 1 :] or rows[: at - 1]):
+            roles[at] = 0
+
+    def header_at(at: int) -> Header:
+        first = at + 1 + any(_RULE.fullmatch("".join(row)) for row in rows[at + 1 : at + 2])
+        return Header(_names(_aligned(rows[at], rows[first:])), first, roles[at])
+
     if max(roles) >= 2:
-        at = roles.index(max(roles))
-        return Header(_names(_aligned(rows[at], rows[at + 1 :])), at + 1, roles[at])
+        return header_at(roles.index(max(roles)))
 
     # Nothing is called what was expected. The table starts at the first row that is as full as most.
     widths = Counter(len(row) for row in rows if any(row))
     width = max(widths, key=lambda width: (widths[width], width))
     at = next((at for at, row in enumerate(top) if len(row) >= width and sum(map(bool, row)) >= min(2, width)), 0)
-    if _looks_like_names(rows[at], rows[at + 1 :]) or (roles[at] and not any(map(_NUMBER_OR_DATE.fullmatch, rows[at]))):
-        return Header(_names(rows[at]), at + 1, roles[at])
-    return Header([str(number + 1) for number in range(width)], at, 0, named=False, first_row=rows[at])
+    row, below = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
+    numbered = {int(name) - 1 for name in (options.user, options.item) if name and name.isdecimal()}
+    odd: set[int] = set()
+    if not any(map(_NUMBER_OR_DATE.fullmatch, row)) and not (numbered and _has_values(row, below)):
+        # A word above numbers is a name, unless they are ids: those may be words too.
+        odd = _words_above_numbers(row, below)
+        if roles[at] or odd - numbered or header_at(at).data_row > at + 1:
+            return header_at(at)
+    while at and _is_like(rows[at - 1], rows[at:]):
+        at -= 1
+    return Header([str(number + 1) for number in range(width)], at, 0, False, rows[at], doubtful=bool(odd))
 
 
 def require_names(header: Header, options: ReadOptions) -> None:
+    if header.doubtful:
+        raise CooccurError(
+            f"the first row could be a header or a click: {show_fields(header.first_row)}. If it is a header, give "
+            "--user and --item its names; if not, put a header above it"
+        )
     if not header.named and not all((name or "")[:1].isdecimal() for name in (options.user, options.item)):
         raise CooccurError(
             "no header names the user and the item. Choose fields by number, as in --user 1 --item 2 --time 3, or, if "
@@ -96,12 +119,24 @@ def _aligned(header: Sequence[str], below: Sequence[Sequence[str]]) -> Sequence[
     return ["", *header] if len(filled) > 1 and all(numbered) else header
 
 
-def _looks_like_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Words above a column of numbers or dates."""
-    if any(map(_NUMBER_OR_DATE.fullmatch, row)):
-        return False
-    for column, name in enumerate(row):
+def _is_like(row: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Whether it has numbers, words and phrases where one of the others has them, as a title would not."""
+
+    def shape(cells: Sequence[str]) -> list[tuple[bool, bool, bool]]:
+        return [(bool(cell), bool(_NUMBER_OR_DATE.fullmatch(cell)), " " in cell) for cell in cells[: len(row)]]
+
+    return sum(map(bool, row)) >= 2 and shape(row) in map(shape, others)
+
+
+def _has_values(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Names have no long numbers in them, and do not come again in their columns."""
+    again = (cell and cell == value for other in below for cell, value in zip(row, other, strict=False))
+    return any(again) or any(re.search(r"\d{4}", cell) for cell in row)
+
+
+def _words_above_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> set[int]:
+    def has_numbers(column: int) -> bool:
         values = [other[column] for other in below if column < len(other) and other[column]]
-        if name and values and sum(bool(_NUMBER_OR_DATE.fullmatch(value)) for value in values) > 0.9 * len(values):
-            return True
-    return False
+        return sum(bool(_NUMBER_OR_DATE.fullmatch(value)) for value in values) > 0.9 * len(values)
+
+    return {column for column, name in enumerate(row) if name not in PLACEHOLDERS and has_numbers(column)}

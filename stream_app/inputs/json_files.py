@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from io import BytesIO
+from itertools import islice
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class JsonLines(LineLayout):
         self.fields = fields_found(self._first_events())
 
     def _first_events(self) -> Iterable[bytes]:
-        return next((BytesIO(piece.text) for piece in self.text.pieces(HEAD_BYTES)), [])
+        # A last line with no newline is a piece of its own.
+        return BytesIO(b"".join(piece.text for piece in islice(self.text.pieces(HEAD_BYTES), 2)))
 
     def choose(self, needs_time: bool) -> Mapping:
         mapping = super().choose(needs_time)

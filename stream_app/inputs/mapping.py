@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
 from stream_app.errors import CooccurError
-from stream_app.inputs.options import RECORD_TIME, ReadOptions
+from stream_app.inputs.options import NO_TIME, RECORD_TIME, ReadOptions
 
 ROLES = ("user", "item", "time")
 _MOST_SHOWN = 40
@@ -23,7 +23,7 @@ SPELLINGS = {
     | {"iid", "url", "uri", "path", "pageurl", "pagepath", "asin", "stockcode", "productcode", "itemcode"},
     "time": {"time", "timestamp", "ts", "datetime", "date", "createdat", "occurredat", "timestampms", "unixtime"}
     | {prefix + name for prefix in ("event", "click") for name in ("time", "timestamp", "ts", "datetime", "date")}
-    | {"invoicedate", "orderdate"},
+    | {"invoicedate", "invoicetime", "orderdate", "ordertime", "timeofday"},
 }
 
 
@@ -35,6 +35,11 @@ def candidates(role: str, fields: Iterable[str]) -> list[str]:
     return [name for name in fields if plain(name) in SPELLINGS[role]]
 
 
+def is_own_name(name: str) -> bool:
+    """Such a field is taken before those with other spellings."""
+    return name.strip().casefold() in ROLES
+
+
 def show_fields(fields: Sequence[str]) -> str:
     shown = [name if name.isprintable() and 0 < len(name) <= 60 else repr(name[:60]) for name in fields[:_MOST_SHOWN]]
     return ", ".join(shown) + (", ..." if len(fields) > _MOST_SHOWN else "") if shown else "none"
@@ -44,7 +49,7 @@ class Choice(NamedTuple):
     """The first of the fallbacks that has a value. A fallback is one field, or several joined by spaces."""
 
     fallbacks: tuple[tuple[str, ...], ...]
-    guessed: bool = False  # then a record with a value in two of them is ambiguous
+    guessed: bool = False  # then their order means nothing, and each record's values decide
 
     @classmethod
     def parse(cls, text: str, resolve: Callable[[str], str] = str) -> Self:
@@ -59,7 +64,7 @@ class Choice(NamedTuple):
         return [name for joined in self.fallbacks for name in joined]
 
     def __str__(self) -> str:
-        return ",".join("+".join(joined) for joined in self.fallbacks)
+        return (" and " if self.guessed else ",").join("+".join(joined) for joined in self.fallbacks)
 
 
 class Condition(NamedTuple):
@@ -121,6 +126,8 @@ def choose_fields(
         return field
 
     def choose(role: str) -> Choice | None:
+        if role == "time" and options.time == NO_TIME:
+            return None
         if named := getattr(options, role) or (defaults or {}).get(role):
             if named == RECORD_TIME:
                 raise CooccurError(f"--time {RECORD_TIME} is Kafka's timestamp, which only a topic has. {found}")
@@ -128,7 +135,9 @@ def choose_fields(
                 return Choice.one(resolve(role, named))
             return Choice.parse(named, lambda name: resolve(role, name))
         possible = candidates(role, fields)
-        possible = [name for name in possible if name.strip().casefold() == role] or possible
+        if role == "time" and len(possible) > 1:
+            return Choice(tuple((resolve(role, name),) for name in possible), guessed=True)
+        possible = list(filter(is_own_name, possible)) or possible
         if len(possible) == 1:
             return Choice.one(possible[0])
         if role == "time" and not needs_time:

@@ -22,7 +22,7 @@ from stream_app.inputs.events import (
     usable_key,
 )
 from stream_app.inputs.mapping import ROLES, Choice, Condition, Mapping, candidates, show_fields
-from stream_app.inputs.options import RECORD_TIME, ReadOptions
+from stream_app.inputs.options import NO_TIME, RECORD_TIME, ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.paths import list_of
 from stream_app.inputs.records import Records
@@ -147,7 +147,7 @@ class MessageReader:
 
     def _map_keys(self, keys: tuple[str, ...]) -> Mapping:
         user, item, time = (self._named.get(role) or _guess(role, keys) for role in ROLES)
-        return Mapping(user, item, None if self.wants_timestamps else time, self._where)
+        return Mapping(user, item, None if self._options.time in (RECORD_TIME, NO_TIME) else time, self._where)
 
 
 def _guess(role: str, keys: tuple[str, ...]) -> Choice:

@@ -4,6 +4,7 @@ import msgspec
 
 FORMATS = ("csv", "json", "parquet", "xlsx", "access-log", "baskets", "user-items", "msweb", "amazon-meta")
 RECORD_TIME = "@record"
+NO_TIME = "none"
 
 
 class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -11,7 +12,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     user: str | None = None  # a field; `a,b` takes the first that has a value, and `a+b` joins two
     item: str | None = None
-    time: str | None = None  # or RECORD_TIME, for Kafka's timestamp
+    time: str | None = None  # or RECORD_TIME, for Kafka's timestamp, or NO_TIME
     where: tuple[str, ...] = ()  # `FIELD=A,B` or `FIELD!=A,B`; all must hold
     item_pattern: str | None = None  # keeps matching items, cut to the first group
     since: str | None = None  # inclusive

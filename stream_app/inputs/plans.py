@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from stream_app.core.clicks import SECOND
-from stream_app.core.times import AMBIGUOUS, MISSING, UNREADABLE, ZONED, Times
+from stream_app.core.times import AMBIGUOUS, MISSING, ZONED, Times
 from stream_app.errors import CooccurError
+from stream_app.inputs.choices import pick
 from stream_app.inputs.layout import Job, Layout
-from stream_app.inputs.mapping import Choice, Mapping, find_field, show_fields
+from stream_app.inputs.mapping import Mapping, show_fields
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.records import Records, strings_of
-from stream_app.inputs.sieve import Sieve, pick
+from stream_app.inputs.sieve import Sieve
 from stream_app.inputs.tally import Tally, Verdict
 from stream_app.inputs.times import DateOrder
 
@@ -85,12 +86,12 @@ def _draft(layout: Layout, sieve: Sieve) -> Plan:
         if plan.mapping.time is None or not (records := _sample(plan)):
             return plan
         times = _sampled_times(plan, records)
-        if not layout.options.time and _are_mostly_unreadable(times):
-            times = _try_with_date(plan) or times
-        if not layout.options.time and not sieve.needs_time and _are_mostly_unreadable(times):
-            # Nobody asked for this field, and its name misled.
-            plan.mapping = plan.mapping._replace(time=None)
-        elif (times.kinds == AMBIGUOUS).any():
+        if (records.verdicts == Verdict.AMBIGUOUS_FIELDS).any():
+            raise CooccurError(
+                f"several fields could be the time: {show_fields(plan.mapping.time.fields)}. "
+                "Choose with --time, or join a date and a time of day as in --time date+time"
+            )
+        if (times.kinds == AMBIGUOUS).any():
             _settle_order(plan)
         elif sieve.needs_time and layout.options.time_format is None:
             _refuse_lookalikes(times, str(plan.mapping.time))
@@ -107,22 +108,6 @@ def _sampled_times(plan: Plan, records: Records) -> Times:
     return Times(values[given], kinds[given])
 
 
-def _are_mostly_unreadable(times: Times) -> bool:
-    return bool(np.count_nonzero(times.kinds == UNREADABLE) > len(times.kinds) / 2)
-
-
-def _try_with_date(plan: Plan) -> Times | None:
-    """Beside a field called date, one called time often holds only the time of day."""
-    clock, date = str(plan.mapping.time), find_field("date", plan.layout.fields)
-    if date is None or date == clock:
-        return None
-    joined = replace(plan, mapping=plan.mapping._replace(time=Choice(((date, clock),))))
-    if not (records := _sample(joined)) or _are_mostly_unreadable(times := _sampled_times(joined, records)):
-        return None
-    plan.mapping = joined.mapping
-    return times
-
-
 def _settle_order(plan: Plan) -> None:
     """Read on until some date can only be read one way."""
     from stream_app.inputs.written_times import date_parts, orders_shown
@@ -131,7 +116,7 @@ def _settle_order(plan: Plan) -> None:
     dates: set[tuple[int, int, int]] = set()
     for job in plan.jobs(PIECE_BYTES // 8):
         records = job.run()
-        column = pick(plan.mapping.time, records).distinct()
+        column = pick(plan.mapping.time, records, is_time=True).distinct()
         dates |= date_parts(column.texts)
         if len(orders := orders_shown(dates)) == 1:
             plan.order, plan.unsettled = orders.pop(), None

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from stream_app.errors import CooccurError
+from stream_app.inputs.frames import as_part_of_time
 from stream_app.inputs.headers import SAMPLE_ROWS, Header, find_header, judge_repeats, require_names
 from stream_app.inputs.layout import Job, Layout
 from stream_app.inputs.mapping import Mapping, show_fields
@@ -76,6 +77,8 @@ class Workbook(Layout):
                     _are_numbers(self._file, sheet).to_series(self.fields.index(name)).slice(start, len(is_long))
                 )
                 judge(verdicts, (is_long & is_number).to_numpy(), Verdict.ID_ROUNDED)
+        if mapping.time and len(mapping.time.fields) > 1:
+            cells |= {name: as_part_of_time(cells[name]) for name in mapping.time.fields}
         columns = {name: Column.of_series(series) for name, series in cells.items()}
         records = Records(columns, verdicts, lambda row: f"{self.source.name} sheet {sheet} row {start + row + 1}")
         judge_repeats(records, mapping, self._header)

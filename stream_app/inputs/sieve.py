@@ -11,8 +11,9 @@ from stream_app.core.jit import Array
 from stream_app.core.texts import Texts
 from stream_app.core.times import AMBIGUOUS, LOCAL, MISSING, UNREADABLE, Times
 from stream_app.errors import CooccurError
-from stream_app.inputs.mapping import Choice, Condition, Mapping
-from stream_app.inputs.options import ReadOptions
+from stream_app.inputs.choices import pick
+from stream_app.inputs.mapping import Condition, Mapping
+from stream_app.inputs.options import NO_TIME, ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.records import Column, Records, is_utf8, judge
 from stream_app.inputs.tally import MOST_PLACES, Tally, Verdict
@@ -29,6 +30,8 @@ class Sieve:
         if self._since is not None and self._until is not None and self._since >= self._until:
             raise CooccurError("--since must be before --until")
         self.needs_time = needs_time or self._since is not None or self._until is not None
+        if self.needs_time and options.time == NO_TIME:
+            raise CooccurError(f"--time {NO_TIME} takes --session-gap none, and no --keep, --since or --until")
         self._pattern = options.item_pattern
         if self._pattern is not None:
             from stream_app.inputs.patterns import extract
@@ -56,7 +59,7 @@ class Sieve:
             return records.times
         if mapping.time is None:
             return Times(np.zeros(len(records.verdicts), np.int64), np.full(len(records.verdicts), MISSING, np.uint8))
-        return self.time_reader.read(pick(mapping.time, records, must_be_plain=self.needs_time))
+        return self.time_reader.read(pick(mapping.time, records, is_time=True, is_needed=self.needs_time))
 
     def _judge_times(self, times: Times, verdicts: Array) -> Array:
         values, kinds = self.time_reader.to_utc(times), times.kinds
@@ -73,39 +76,6 @@ class Sieve:
         if self._until is not None:
             judge(verdicts, values >= self._until, Verdict.UNTIL)
         return values
-
-
-def pick(choice: Choice, records: Records, must_be_plain: bool = True) -> Column:
-    """Each row's value from the first fallback that has one."""
-    columns = [_joined([records.columns[name] for name in joined]) for joined in choice.fallbacks]
-    if len(columns) == 1:
-        return columns[0]
-    filled = [column.spread(ids.tidy(column.texts)[1] != ids.PLACEHOLDER) for column in columns]
-    if choice.guessed:
-        # The role's own name comes first, and is never in doubt.
-        doubtful = ~filled[0] & (np.sum(filled, axis=0) > 1)
-        filled = [rows & ~doubtful for rows in filled]
-        if must_be_plain:
-            judge(records.verdicts, doubtful, Verdict.AMBIGUOUS_FIELDS)
-    if (first := next((number for number, rows in enumerate(filled) if rows.any()), 0)) and filled[first].all():
-        return columns[first]
-    rows = len(records.verdicts)
-    return Column.concat(columns).take(np.argmax(filled, axis=0) * rows + np.arange(rows))
-
-
-def _joined(columns: list[Column]) -> Column:
-    """The parts with spaces between them, or nothing where a part is missing or too long."""
-    if len(columns) == 1:
-        return columns[0]
-    parts = Column.concat(columns)
-    texts, kinds = ids.tidy(parts.texts)
-    unusable = parts.spread((kinds == ids.PLACEHOLDER) | (np.diff(texts.offsets) > MAX_TEXT_BYTES))
-    space, nothing, pieces = len(texts), len(texts) + 1, 2 * len(columns) - 1
-    order = np.full((len(unusable) // len(columns), pieces), space)
-    order[:, ::2] = parts.row_ids.reshape(len(columns), -1).T
-    order[unusable.reshape(len(columns), -1).any(axis=0)] = nothing
-    joined = Texts.concat([texts, Texts.of([" ", ""])]).take(order.ravel())
-    return Column(Texts(joined.offsets[::pieces].copy(), joined.data))
 
 
 def _holds(condition: Condition, column: Column) -> Array:

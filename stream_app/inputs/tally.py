@@ -72,7 +72,7 @@ MEANINGS = {
     Verdict.ID_ROUNDED.reason: "an id has lost digits, as in 1.23457E+11; export it as text",
     Verdict.BAD_ENCODING.reason: "bytes that are not text; for a file, try --encoding",
     Verdict.NO_TIME.reason: "the time is missing; --session-gap none needs no times",
-    Verdict.BAD_TIME.reason: "the time is unreadable; try --time-format",
+    Verdict.BAD_TIME.reason: "the time is unreadable; try --time-format, or --time none if none is needed",
     Verdict.AMBIGUOUS_DATE.reason: "the date could be day-first or month-first; say which with --time-format",
     Verdict.FUTURE_TIME.reason: "more than a day ahead of the clock",
 }

@@ -92,8 +92,8 @@ def count_lines(text: bytes) -> int:
 
 def _known(encoding: str) -> str:
     try:
-        b"".decode(encoding), "a".encode(encoding)
-    except LookupError:
+        b"\xff".decode(encoding, "replace"), codecs.getincrementaldecoder(encoding)("replace").decode(b"\xff")
+    except (LookupError, ValueError):
         raise CooccurError(f"--encoding takes a name such as utf-8, utf-16 or cp1252; got {encoding!r}") from None
     return codecs.lookup(encoding).name
 

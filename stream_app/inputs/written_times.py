@@ -99,7 +99,7 @@ def _as_iso(parts: pl.DataFrame) -> pl.Series:
     return parts.select(
         pl.format(
             "{}-{}-{} {}:{}{}",
-            pl.when(year >= 100).then(year).when(year >= 69).then(year + 1900).otherwise(year + 2000),
+            pl.when(pl.col("year").str.len_chars() > 2).then(year).otherwise(1969 + (year + 31) % 100),
             pl.col("month").replace(_MONTH_NUMBERS),
             "day",
             pl.when(half.is_null() | (hour > 12))

@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Semaphore
 from typing import IO, NamedTuple
 
 import polars as pl
@@ -111,16 +114,29 @@ def _as_text(frame: pl.DataFrame, format: str, is_first: bool) -> bytes:
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    """Polars writes on a thread of its own, so that the frames are made on this one, which signals reach."""
     first = next(frames, pl.DataFrame())
-    failures: list[BaseException] = []
+    waiting: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    asked = Semaphore(1)
 
     def source(*_pushed_down: object) -> Iterator[pl.DataFrame]:
-        # Polars would wrap the error, and the user would lose its message.
-        try:
-            yield from chain([first], frames)
-        except Exception as error:
-            failures.append(error)
+        while (frame := waiting.get()) is not None:
+            asked.release()
+            yield frame
 
-    register_io_source(source, schema=first.schema).sink_parquet(file, compression_level=1)
-    if failures:
-        raise failures[0]
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            table = register_io_source(source, schema=first.schema)
+            writing = pool.submit(table.sink_parquet, file, compression_level=1)
+            writing.add_done_callback(lambda _: asked.release())
+            for frame in chain([first], frames):
+                asked.acquire()
+                if writing.done():
+                    break
+                waiting.put(frame)
+        finally:
+            waiting.put(None)
+    try:
+        writing.result()
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition("IO error: ")[2]) from None

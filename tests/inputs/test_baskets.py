@@ -22,12 +22,46 @@ PADDED = "whole milk,rye bread,\ntea,,\nrye bread,jam,tea\n"
         "# From the tills\n" + SHOP,
         "Baskets in May\n\n" + PADDED,
         "0,1,2\n" + PADDED,
+        "% From the tills\nitems\n" + SHOP,
+        "id,items\n7,whole milk,rye bread\n9,tea\n8,rye bread,jam,tea\n",
+        'TID,Items\n1,"whole milk,rye bread"\n2,tea\n3,"rye bread,jam,tea"\n',
+        "order_id\tproducts\n1\twhole milk|rye bread\n2\ttea\n3\trye bread|jam|tea\n",
+        '"whole milk,rye bread"\r\ntea\r\n"rye bread,jam,tea"\r\n',
+        'Products\n"whole milk,rye bread"\n"tea"\n"rye bread,jam,tea"\n',
+        '"items"\n"{whole milk,rye bread}"\n"{tea}"\n"{rye bread,jam,tea}"\n',
+        "['whole milk', 'rye bread']\n['tea']\n[]\n['rye bread', 'jam', 'tea']\n",
+        '["whole milk","rye bread"]\n["tea"]\n["rye bread","jam","tea"]\n',
+        ",items\n0,\"['whole milk', 'rye bread']\"\n1,['tea']\n0,\"['rye bread', 'jam', 'tea']\"\n",
         "Item(s),Item 1,Item 2,Item 3\n2,whole milk,rye bread,\n1,tea,,\n3,rye bread,jam,tea\n",
     ],
 )
 def test_baskets_as_people_save_them(read, text, piece_bytes):
     found = read(text, format="baskets", piece_bytes=piece_bytes)
     assert (found.sessions, found.rejected) == (BASKETS, {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "% Categories:\n\nfrontpage news tech\n\n% Sequences:\n\n11 12 \n11 13 12\n14\n",
+        "@CONVERTED_FROM_TEXT\n11,12\n#more\n11,13,12\n14\n",
+        "0,1,2\n11,12.0,\n11,13.0,12.0\n14,,\n",
+        ",0,1,2\n0,11,12,\n1,11,13,12\n2,14,,\n",
+        "TID,Items\n1,11 12\n2,11 13 12\n3,14\n",
+        "[11, 12]\n[11, 13, 12]\n[14]\n",
+    ],
+)
+def test_baskets_of_numbers(read, text):
+    found = read(text, format="baskets")
+    assert (found.sessions, found.rejected) == ([["11", "12"], ["11", "13", "12"], ["14"]], {})
+
+
+def test_what_only_resembles_a_header_or_a_list(read):
+    assert read("product,basket\nhome,product\n", format="baskets").sessions[0] == ["product", "basket"]
+    assert read('tea,jam\n"rye, sliced"\n', format="baskets").sessions[1] == ["rye, sliced"]
+    assert read("items\n1,a\n2,b\n3,c\n", format="baskets").sessions[0] == ["1", "a"]
+    found = read("['a, b', \"mum's\", '5\" nail']\n['\\xe9']\n", format="baskets")
+    assert (found.sessions, found.lines) == ([["a, b", "mum's", '5" nail']], {"malformed": [2]})
 
 
 def test_a_first_basket_of_one_item_is_not_a_title(read):
@@ -59,6 +93,12 @@ def test_a_stray_quote_joins_no_baskets(read):
     ("text", "options", "message"),
     [
         (SHOP, {"since": "2020-01-01"}, "has no times"),
+        ("1 2 #SUP: 4\n", {}, "patterns that SPMF found"),
+        ("1,milk,tea\n2,tea\n5,jam\n", {}, "an id or an item"),
+        ("".join(f"{line} 70 80\n" for line in range(20)), {}, "an id or an item"),
+        ("0,1,2\n11,12,\n11,13,12\n", {}, "pandas' header or a basket"),
+        ("TID,Item\n1,milk\n1,tea\n", {}, "TID repeats"),
+        ("order_id,date,items\n1,2024-01-15,milk\n", {}, "header of a table"),
         ("1 2:9:4 5\n3:1:1\n", {}, "utilities"),
         ("milk,tea,jam\nTrue,False,True\nFalse,False,True\n", {}, "a column for each item"),
     ],
@@ -73,6 +113,18 @@ def test_users_with_items(read):
     assert read(text).rows == [("ann", "/a?x=1", 0), ("ann", "http://b:80/c", 0), ("bob", "/a?x=1", 0)]
     found = read(text + "cy\t/no-count\ndi\n", format="user-items")
     assert (found.filtered, found.lines) == ({"zero_count": 1}, {"malformed": [4, 5]})
+
+
+@pytest.mark.parametrize("item", ["/product?id=100", "sku:101", "spotify:track:101"])
+def test_an_item_that_ends_in_a_number_has_no_count(read, item):
+    pairs = "".join(f"u{number}\t{item}\n" for number in range(30))
+    timed = pairs.replace("\n", "\t1970-01-01 00:00:05\n")
+    assert read("user\titem\n" + pairs, needs_time=False).rows[0] == ("u0", item, 0)
+    assert read("user\titem\ttime\n" + timed).rows[0] == ("u0", item, 5)
+    with pytest.raises(CooccurError, match="--format user-items"):
+        read(pairs)
+    with pytest.raises(CooccurError, match="no header"):
+        read(timed)
 
 
 @pytest.mark.parametrize("piece_bytes", [8, 1 << 20])

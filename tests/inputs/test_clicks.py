@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from stream_app.core.ids import tidy
+from stream_app.core.ids import FINE, ROUNDED, tidy
 from stream_app.core.texts import Texts
 from stream_app.errors import CooccurError
 from stream_app.inputs.tally import MEANINGS, Tally, Verdict
@@ -14,9 +14,27 @@ EVENTS = "user,item,time,type\na,/p/1?x,100,view\na,/p/2,200,buy\nb,/about,300,v
 
 
 def test_ids_have_one_spelling():
-    same = ["007", "007.0", "7.00", "1.10", "v1.0", ".0", "-.0", "123456789012345678901234567890", "…", "a b"]
-    changed = {" 7.0 ": "7", "0.0": "0", "-3.0": "-3", "9007199254740993.0": "9007199254740993"}
-    assert tidy(Texts.of([*same, *changed]))[0].tolist() == [*same, *changed.values()]
+    same = ["007", "007.0", "7.", "700", "1.10", "v1.0", ".0", "-.0", "123456789012345678901234567890", "…", "a b"]
+    same += ["1e5", "12E3", "1E234", "1e234", "1.5e+00", "1.5e10", "1e+5x", '="a"&"b"', '="']
+    changed = {"7.00": "7", '="007"': "007", "2e+05": "200000", "1.2e+07": "12000000", "2.14716928E8": "214716928"}
+    changed |= {"1.000000000000000000e+01": "10", "9007199254740991.0": "9007199254740991"}
+    changed |= {" 7.0 ": "7", "0.0": "0", "-3.0": "-3", "9007199254740993.0": "9007199254740993"}
+    texts, kinds = tidy(Texts.of([*same, *changed]))
+    assert texts.tolist() == [*same, *changed.values()]
+    assert set(kinds) == {FINE}
+
+
+def test_ids_that_a_float_may_have_rounded():
+    texts = [
+        "4E+12",
+        "4.00638E+12",
+        "4,00638E+12",
+        "1.23457e+11",
+        "1e+16",
+        "9007199254740992.0",
+        "1.2345678901234568E17",
+    ]
+    assert tidy(Texts.of(texts))[1].tolist() == [ROUNDED] * len(texts)
 
 
 def test_trimming_is_pythons():
@@ -25,11 +43,11 @@ def test_trimming_is_pythons():
 
 
 def test_placeholders_are_rejected(read):
-    placeholders = ["", " ", "-", "null", "NULL", "NA", "NaN", "nan", "None", "undefined", "\\N"]
+    placeholders = ["", " ", "-", "null", "NULL", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "undefined", "\\N"]
     lines = [f"{text},x,1\nu,{text},1\n" for text in placeholders]
     found = read("user,item,time\n" + "".join(lines) + "Na,none,1\n0,--,1\n")
     assert found.rows == [("Na", "none", 1), ("0", "--", 1)]
-    assert found.rejected == {"no_user": 11, "no_item": 11}
+    assert found.rejected == {"no_user": 14, "no_item": 14}
     assert found.lines["no_user"] == [2, 4, 6]
 
 
@@ -40,10 +58,13 @@ def test_times_are_judged_even_where_none_is_needed(read):
     assert read(text, needs_time=False).lines == {"future_time": [3], "bad_time": [4, 6]}
 
 
-def test_a_field_that_only_sounds_like_a_time_is_dropped_if_none_is_needed(read):
-    found = read("user,item,time\na,x,morning\n", needs_time=False)
-    assert found.rows == [("a", "x", 0)]
-    assert found.said.endswith("no time")
+def test_a_field_that_only_sounds_like_a_time_can_be_left_unread(read):
+    text = "user,item,time\na,x,morning\n"
+    with pytest.raises(CooccurError, match="--time none"):
+        read(text, needs_time=False)
+    assert read(text, needs_time=False, time="none").rows == [("a", "x", 0)]
+    with pytest.raises(CooccurError, match="takes --session-gap none"):
+        read(text, time="none")
 
 
 def test_where(read):
@@ -69,8 +90,10 @@ def test_fallbacks_and_joined_fields(read):
     assert (found.rows, found.rejected) == ([("ann", "x", 90_000), ("c2", "y", 5)], {"no_time": 1})
 
 
-def test_a_date_and_a_time_of_day_are_taken_together(read):
-    assert read("user,item,Date,Time\na,x,1970-01-02,01:00:00\n").rows == [("a", "x", 90_000)]
+@pytest.mark.parametrize("names", ["Date,Time", "order_date,order_time", "date,event_time"])
+def test_a_date_and_a_time_of_day_are_taken_together(read, names):
+    assert read(f"user,item,{names}\na,x,1970-01-02,01:00:00\n").rows == [("a", "x", 90_000)]
+    assert read(f"user,item,{names}\na,x,13/01/1970,1:00 AM\n").rows == [("a", "x", 12 * 86_400 + 3600)]
 
 
 def test_the_plain_name_is_never_in_doubt(read):
@@ -83,6 +106,9 @@ def test_the_plain_name_is_never_in_doubt(read):
     ("text", "options", "message"),
     [
         ("session_id;user_id;item_id;ts\n1;NA;5;1\n", {}, "several fields could be the user: session_id, user_id"),
+        ("user,item,date,time\na,x,2024-01-15,100000\n", {}, "could be the time: date, time"),
+        ("user,item,timestamp,time\na,x,2024-01-15T10:00:00Z,12\n", {}, "could be the time: timestamp, time"),
+        ("user,item,ts,created_at\na,x,1705312800,1705312801\n", {}, "could be the time: ts, created_at"),
         ("user,thing,time\na,x,1\n", {}, "no field looks like the item.*Fields found: user, thing, time"),
         ("user,item\na,x\n", {}, "--session-gap none"),
         ("user,item,item,time\na,x,y,1\n", {}, "several fields could be the item"),

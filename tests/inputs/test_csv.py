@@ -1,6 +1,9 @@
 import csv
+import encodings
 import io
+import pkgutil
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -28,6 +31,8 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "trailing separators": CLEAN.replace("0\n", "0,,\n"),
     "title": "Clicks by user, January\n\nExported,2026\n" + CLEAN,
+    "ruled header": CLEAN.replace("time\n", "time\n----,----,----\n"),
+    "kept from spreadsheets": CLEAN.replace("007", '="007"').replace("\n7,", '\n"=""7""",'),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "header as words": CLEAN.replace("user,item,time", " User ID ,Product-Id,EVENT_TIME"),
     "pandas index": "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
@@ -51,7 +56,7 @@ def test_fields_by_number(read):
     assert read("who,what,when\n" + body, user="1", item="2", time="3").rows == ROWS
     assert read("a x\nb y\n", user="1", item="2", needs_time=False).rows == [("a", "x", 0), ("b", "y", 0)]
     assert read("user,item\na,x\n", user="1", item="2", needs_time=False).rows == [("a", "x", 0)]
-    assert len(read("1,guest,cart\n2,member,page\n", user="1", item="3", needs_time=False).rows) == 2
+    assert len(read("1,guest,cart\n2,member,page\nu2,pen\n", user="1", item="3", needs_time=False).rows) == 2
     with pytest.raises(CooccurError, match=r"no header.*--user 1.*--format baskets"):
         read(body)
 
@@ -148,3 +153,37 @@ def test_the_encoding_can_be_named(read):
         read(CLEAN.encode("utf-16-le"), encoding="utf-16")
     with pytest.raises(CooccurError, match="--encoding takes"):
         read(text, encoding="klingon")
+
+
+def test_no_codec_gives_a_traceback(read):
+    with pytest.raises(CooccurError, match="--encoding takes"):
+        read(CLEAN, encoding="idna")
+    for codec in pkgutil.iter_modules(encodings.__path__):
+        with suppress(CooccurError):
+            read(CLEAN, encoding=codec.name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "C536379,D\n536365,85123\n536366,85124\n",
+        "guest,milk\n1,milk\n2,tea\n",
+        "u1\tbook\nu2\tpen\nmember\tpage\nu3\tx\n",
+        "u1,book\nmember,page\n",
+        "u1,a\nu2,b,5\nu3,c,6\n",
+        "u1,a,NA\nu2,b,5\nu3,c,6\n",
+    ],
+)
+def test_no_row_of_a_headerless_file_is_lost(read, text):
+    found = read(text, user="1", item="2", needs_time=False)
+    assert [[user, item] for user, item, _ in found.rows] == [
+        line.replace(",", " ").split()[:2] for line in text.splitlines()
+    ]
+    with pytest.raises(CooccurError):
+        read(text, needs_time=False)
+
+
+def test_a_first_row_that_could_be_a_header_or_a_click(read):
+    with pytest.raises(CooccurError, match="a header or a click: src, dst"):
+        read("src,dst\n1,2\n", user="1", item="2", needs_time=False)
+    assert read("src,dst\n1,2\n", user="src", item="dst", needs_time=False).rows == [("1", "2", 0)]

@@ -106,3 +106,29 @@ def test_the_explanation_names_fields_and_no_values():
     assert said.endswith("Fields found: who, page.url, ts")
     assert "secret" not in said
     assert "Avro" in reader().explain([b"\0\0\0\0\x07\xf2"])
+
+
+@pytest.mark.parametrize("needs_time", [True, False])
+def test_a_file_and_a_topic_find_the_same_times(read, needs_time):
+    day, noon = "2024-01-15", 1_705_320_000
+    cases = [
+        ({"date": day, "time": "12:00:00"}, noon),
+        ({"order_date": day, "order_time": "12:00"}, noon),
+        ({"time": noon, "created_at": "2020-01-01"}, noon),
+        ({"Time": noon, "date": day}, noon),
+        ({"time": 5}, 5),
+        ({"time": "morning"}, None),
+        ({"time": "12:00:00"}, None),
+    ]
+    doubtful = [{"date": day, "time": 120000}, {"timestamp": noon, "time": 12}, {"ts": noon, "date": day}]
+    if not needs_time:
+        cases += [(times, 0) for times in doubtful]
+    values = [json.dumps({"user": "u", "item": str(n), **times}).encode() for n, (times, _) in enumerate(cases)]
+    expected = [("u", str(n), time) for n, (_, time) in enumerate(cases) if time is not None]
+    assert read(b"\n".join(values), needs_time=needs_time).rows == expected
+    for batches in [values], [[value] for value in values]:
+        parsed = Parsed.concat([reader(needs_time).read(batch, str) for batch in batches])
+        assert [(user, item, time // 10**9) for user, item, time in parsed.clicks.rows()] == expected
+    values = [json.dumps({"user": "u", "item": "x", **times}).encode() for times in doubtful]
+    assert reader().read(values, str).tally.rejected == {"ambiguous_fields": 3}
+    assert reader(False, time="none").read([GOOD.replace(b"1", b'"morning"')], str).tally.accepted == 1

@@ -56,6 +56,9 @@ def test_what_is_not_a_time():
     texts = ["2015-02-29", "2015-13-01", "2015-05-17 25:00", "2015-05-17 12:00 EST", "2015-05", "12:00:00", "1.43E+12"]
     texts += [
         "1e",
+        "0001-01-01T00:00:00Z",
+        "0024-01-15 10:00",
+        "17 May 0015",
         "--1",
         "1.2.3",
         "15-5-17x",
@@ -137,3 +140,7 @@ def test_doubtful_dates_are_refused(read, times, message):
 def test_the_advice_for_dates_without_separators_works(read):
     assert days(read(file_of("20240105"), time_format="%Y%m%d")) == ["2024-01-05"]
     assert days(read(file_of("202401051230"), time_format="%Y%m%d%H%M")) == ["2024-01-05"]
+
+
+def test_years_of_two_digits():
+    assert nanoseconds(["1 Jan 69", "1 Jan 00", "1 Jan 68"]) == nanoseconds(["1969-01-01", "2000-01-01", "2068-01-01"])

@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import UTC, date, datetime
+from datetime import time as clock
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -116,3 +117,34 @@ def test_data_frames():
         read_frame(frames[0].slice(1, 1), ReadOptions(), True)
     with pytest.raises(CooccurError, match="expected a Polars or pandas DataFrame"):
         read_frame([1], ReadOptions(), True)
+
+
+def test_a_typed_date_beside_a_typed_time_of_day(read, tmp_path):
+    columns = {"user": ["a"] * 2, "item": ["x"] * 2, "Date": [datetime(1970, 1, 2)] * 2, "Time": [clock(1), clock(0)]}
+    book = workbook(tmp_path, Sheet=[list(columns), *zip(*columns.values(), strict=True)])
+    for path in book, parquet(tmp_path, **columns):
+        assert read(path).rows == read(path, time="Date+Time").rows == [("a", "x", DAY_TWO + 3600), ("a", "x", DAY_TWO)]
+
+
+def items_of(frame, **options):
+    parsed = read_frame(frame, ReadOptions(**options), False)
+    return [item for _, item, _ in parsed.clicks.rows()], parsed.tally.rejected
+
+
+@pytest.mark.parametrize(
+    ("kind", "large"), [("float32", 214716928), ("Float32", 2**24), ("float64", 2**53), ("Float64", 1e16)]
+)
+def test_a_float_too_large_to_be_exact_is_no_id(kind, large):
+    frame = pd.DataFrame({"user": "u", "item": pd.Series([2**24 - 1, large, None], dtype=kind)})
+    assert items_of(frame) == (["16777215"], {"id_rounded": 1, "no_item": 1})
+
+
+def test_pandas_columns_of_objects():
+    def frame(*items):
+        return pd.DataFrame({"user": "u", "item": pd.Series(items, dtype=object)})
+
+    assert items_of(frame(b"a", "b", Decimal("7.00"), [1])) == (["a", "b", "7"], {"no_item": 1})
+    assert items_of(frame([1], None, ("a", 2**60 + 1))) == (["1", "a", str(2**60 + 1)], {"no_item": 1})
+    assert items_of(frame([], [{"id": 1}, {"id": "b"}]), item="item[].id") == (["1", "b"], {})
+    with pytest.raises(CooccurError, match="the column 'item' holds broken text"):
+        items_of(frame(b"\xff"))

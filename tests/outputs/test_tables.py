@@ -2,6 +2,9 @@ import csv
 import json
 import math
 import os
+import threading
+from itertools import cycle
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -92,6 +95,23 @@ def test_a_failed_export_leaves_the_old_file(tmp_path, name):
         write_table(failing(), out, None, False)
     assert out.read_text() == "old"
     assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+def test_an_interrupted_parquet_export_leaves_nothing(tmp_path, capfd, stop):
+    def interrupted():
+        yield from FRAMES
+        assert threading.current_thread() is threading.main_thread()  # the only one that signals reach
+        raise stop
+
+    with pytest.raises(stop):
+        write_table(interrupted(), tmp_path / "a.parquet", None, False)
+    assert (list(tmp_path.iterdir()), capfd.readouterr().err) == ([], "")
+
+
+def test_a_full_disk_ends_a_parquet_export():
+    with pytest.raises(CooccurError, match="No space"):
+        write_table(cycle([pl.DataFrame({"count": range(200_000)})]), Path("/dev/full"), "parquet", False)
 
 
 def test_replacing_keeps_a_link_and_the_permissions(tmp_path):
