@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_app.core.ids import PLACEHOLDERS, tidy
 from stream_app.errors import CooccurError
-from stream_app.inputs.mapping import ROLES, Choice, Mapping, candidates, plain, show_fields
+from stream_app.inputs.mapping import ROLES, Choice, Mapping, candidates, is_own_name, plain, show_fields
 from stream_app.inputs.options import ReadOptions
 from stream_app.inputs.records import Column, Records, judge
 from stream_app.inputs.tally import Verdict
@@ -26,7 +26,7 @@ class Header(NamedTuple):
     roles: int  # how many of the user, item and time it names
     named: bool = True
     first_row: Sequence[str] = ()  # to show, if there is no header
-    doubtful: bool = False  # the first row could as well be a header
+    doubt: str = ""  # why it may have one after all
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
@@ -35,9 +35,12 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     if not any(map(any, top)):
         return Header([], len(rows), 0)
     roles = [_roles_named(row, options) for row in top]
+    doubt = ""
     for at, row in enumerate(top[1:], 1):
         # What follows a row of data is data, even if it says "member" and "page".
         if roles[at] and len(rows[at - 1]) == len(row) and _is_like(rows[at - 1], rows[at + 1 :] or rows[: at - 1]):
+            if roles[at] >= 2 and any(is_own_name(cell) or plain(cell).endswith("id") for cell in row):
+                doubt = f"row {at + 1} looks like a header, and the row above it like data. Put the header first"
             roles[at] = 0
 
     def header_at(at: int) -> Header:
@@ -59,17 +62,19 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
         odd = _words_above_numbers(row, below)
         if roles[at] or odd - numbered or header_at(at).data_row > at + 1:
             return header_at(at)
+    if odd and not doubt:
+        doubt = (
+            f"the first row could be a header or a click: {show_fields(row)}. If it is a header, give --user and "
+            "--item its names; if not, put a header above it"
+        )
     while at and _is_like(rows[at - 1], rows[at:]):
         at -= 1
-    return Header([str(number + 1) for number in range(width)], at, 0, False, rows[at], doubtful=bool(odd))
+    return Header([str(number + 1) for number in range(width)], at, 0, False, rows[at], doubt)
 
 
 def require_names(header: Header, options: ReadOptions) -> None:
-    if header.doubtful:
-        raise CooccurError(
-            f"the first row could be a header or a click: {show_fields(header.first_row)}. If it is a header, give "
-            "--user and --item its names; if not, put a header above it"
-        )
+    if header.doubt:
+        raise CooccurError(header.doubt)
     if not header.named and not all((name or "")[:1].isdecimal() for name in (options.user, options.item)):
         raise CooccurError(
             "no header names the user and the item. Choose fields by number, as in --user 1 --item 2 --time 3, or, if "

@@ -56,7 +56,7 @@ def test_fields_by_number(read):
     assert read("who,what,when\n" + body, user="1", item="2", time="3").rows == ROWS
     assert read("a x\nb y\n", user="1", item="2", needs_time=False).rows == [("a", "x", 0), ("b", "y", 0)]
     assert read("user,item\na,x\n", user="1", item="2", needs_time=False).rows == [("a", "x", 0)]
-    assert len(read("1,guest,cart\n2,member,page\nu2,pen\n", user="1", item="3", needs_time=False).rows) == 2
+    assert len(read("1,guest,cart\n2,member,page\n", user="1", item="3", needs_time=False).rows) == 2
     with pytest.raises(CooccurError, match=r"no header.*--user 1.*--format baskets"):
         read(body)
 
@@ -169,7 +169,7 @@ def test_no_codec_gives_a_traceback(read):
         "C536379,D\n536365,85123\n536366,85124\n",
         "guest,milk\n1,milk\n2,tea\n",
         "u1\tbook\nu2\tpen\nmember\tpage\nu3\tx\n",
-        "u1,book\nmember,page\n",
+        "u1,book\nmember,page\nu2,pen\n",
         "u1,a\nu2,b,5\nu3,c,6\n",
         "u1,a,NA\nu2,b,5\nu3,c,6\n",
     ],
@@ -181,6 +181,12 @@ def test_no_row_of_a_headerless_file_is_lost(read, text):
     ]
     with pytest.raises(CooccurError):
         read(text, needs_time=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"user": "1", "item": "2"}, {"user": "user_id", "item": "item"}])
+def test_a_header_that_sorting_moved_among_the_rows(read, options):
+    with pytest.raises(CooccurError, match="row 3 looks like a header, and the row above it like data"):
+        read("al,x\nbo,y\nuser_id,item\nzoe,z\n", needs_time=False, **options)
 
 
 def test_a_first_row_that_could_be_a_header_or_a_click(read):
