@@ -7,16 +7,20 @@ from itertools import islice
 
 import numpy as np
 
+from stream_app.core.cells import gather
+from stream_app.core.flat_json import find_values
 from stream_app.core.jit import Array
 from stream_app.core.json_objects import find_objects
 from stream_app.errors import CooccurError
-from stream_app.inputs.events import cut_events, fields_found
+from stream_app.inputs.events import cut_events, fields_found, usable_key
 from stream_app.inputs.layout import Job, LineLayout
 from stream_app.inputs.mapping import Mapping, find_field
 from stream_app.inputs.options import ReadOptions
-from stream_app.inputs.paths import list_of
-from stream_app.inputs.records import MAX_RECORD_BYTES, Records
-from stream_app.inputs.text import HEAD_BYTES, Piece, Text
+from stream_app.inputs.paths import list_of, steps_of
+from stream_app.inputs.records import MAX_RECORD_BYTES, Column, Records, decodes
+from stream_app.inputs.text import HEAD_BYTES, Piece, Text, count_lines
+
+_WORTH_A_KERNEL = 1 << 20  # Less text is decoded sooner than the kernel loads.
 
 
 class JsonLines(LineLayout):
@@ -41,7 +45,20 @@ class JsonLines(LineLayout):
         return name if name.isdecimal() else find_field(name, self.fields) or name
 
     def cut(self, piece: Piece, mapping: Mapping) -> Records:
-        return cut_events(BytesIO(piece.text), mapping, self.places(piece), skips_blanks=True)[0]
+        text, place, fields = piece.text, self.places(piece), mapping.fields
+        is_flat = all(steps_of(name) == (name,) and usable_key(name) for name in fields)
+        is_worth_trying = is_flat and len(text) >= _WORTH_A_KERNEL and (text.isascii() or decodes(text))
+        if not (is_worth_trying and (found := find_values(text, count_lines(text), Column.of(fields).texts))):
+            return cut_events(BytesIO(text), mapping, place, skips_blanks=True)[0]
+        starts, ends, others = found
+        data, verdicts = np.frombuffer(text, np.uint8), np.zeros(starts.shape[1], np.uint8)
+        columns = {name: Column(gather(data, starts[key], ends[key])) for key, name in enumerate(fields)}
+        if len(others):
+            decoded = cut_events(_events(text, others[:, 1:]), mapping, place, skips_blanks=True)[0]
+            order = np.arange(len(verdicts))
+            order[others[:, 0]], verdicts[others[:, 0]] = len(order) + np.arange(len(others)), decoded.verdicts
+            columns = {name: Column.concat([columns[name], decoded.columns[name]]).take(order) for name in fields}
+        return Records(columns, verdicts, place)
 
 
 class JsonDocument(JsonLines):

@@ -1,11 +1,15 @@
 import json
+import random
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
+from stream_app.core.flat_json import find_values
+from stream_app.core.texts import Texts
 from stream_app.errors import CooccurError
+from stream_app.inputs import json_files
 
 EVENTS = [{"user": "007", "item": 'a}"{\\', "time": 1, "x": [{"y": "]"}]}, {"user": 7, "item": "é", "time": 2}]
 ROWS = [("007", 'a}"{\\', 1), ("7", "é", 2)]
@@ -133,3 +137,42 @@ def test_the_recipes_in_the_manual(read, name):
     }
     found = read(SAMPLES[name], **options)
     assert (found.rows, found.rejected) == ([("a", "x", 100)], {})
+
+
+@pytest.mark.parametrize("options", [{}, {"where": ("other!=true,1,0.5",)}])
+def test_plain_lines_are_read_as_the_decoder_reads_them(read, monkeypatch, options):
+    rng, options = random.Random(2), options | {role: role for role in ("user", "item", "time")}
+    values = [
+        '"a"',
+        '"é, {x}: "',
+        '""',
+        '"\\u00e9"',
+        "7",
+        "-7",
+        "0",
+        "-0",
+        "07",
+        "7.00",
+        "1.50",
+        "0.5",
+        "0.0000001",
+        "1e3",
+    ]
+    values += ["1.", "null", "true", "false", "nul", "NaN", "[1]", '{"item":1}', "9" * 30, "1234567890123456.0", "-7.0"]
+    lines = ['{"user":"u","item":"x","time":1}']
+    for _ in range(8000):
+        keys = ["user", "item", "time", *rng.choices(["other", "item", "items", ""], k=rng.randrange(3))]
+        pairs = (f'"{key}":{rng.choice(["", " "])}{rng.choice(values) if rng.random() < 0.3 else 5}' for key in keys)
+        line = "{" + rng.choice([",", ", ", " ,"]).join(pairs) + "}" + rng.choice(["", "\r"])
+        if rng.random() < 0.3:
+            at = rng.randrange(len(line) + 1)
+            line = line[:at] + rng.choice(["", *'{}",: \t\n\\-0']) + line[at + rng.randrange(2) :]
+        lines += [lines[0], line]
+    text = "\n".join(lines) + "\n"
+    assert find_values(text.encode(), text.count("\n"), Texts.of(["user", "item", "time", "other"]))
+    slowly = read(text, **options)
+    monkeypatch.setattr(json_files, "_WORTH_A_KERNEL", 0)
+    quickly = read(text, **options)
+    for outcome in "rows", "rejected", "filtered", "lines":
+        assert getattr(quickly, outcome) == getattr(slowly, outcome)
+    assert len(read('{"user":"u","item":"x","time":1,"more":[]}\n' * 500).rows) == 500
