@@ -14,6 +14,7 @@ _ITEMS_NAME = re.compile(r"(item|product|basket|transaction|itemset)s?(list|ids?
 _ID_NAME = re.compile(r"t?id|(transaction|order|basket|invoice|receipt)(id|no|number)?")
 _QUOTED, _BRACKETED = re.compile(r'"((?:[^"]|"")*)"'), re.compile(r"\[([^\[\]]*)\]|\{([^{}]*)\}")
 _STRING = re.compile(r""""[^"]*"|(?<![^ ,])'([^']*)'""")
+_PADDING = " ,;\t\r"
 _IF_ITEMS = "put the line `items` above the first basket"
 
 
@@ -27,7 +28,7 @@ class Style(NamedTuple):
 
     def items_of(self, line: str) -> str:
         line = line.partition(self.id_ends)[2] if self.id_ends else line
-        return _unwrapped(line.strip()) if self.is_wrapped else line
+        return _unwrapped(line) if self.is_wrapped else line
 
 
 def find_style(head: list[str], given: str | None) -> Style:
@@ -50,8 +51,13 @@ def find_style(head: list[str], given: str | None) -> Style:
         )
     id_ends, has_header = separator if ids else None, ids is not None
     lines = [line.partition(id_ends)[2] if id_ends else line for line in lines[has_header:]]
-    if is_wrapped := _are_wrapped([line.strip() for line in lines]):
-        lines = [_unwrapped(line.strip()) for line in lines]
+    if is_wrapped := _are_wrapped([line.strip(_PADDING) for line in lines]):
+        lines = list(map(_unwrapped, lines))
+    elif not has_header and _have_lists_inside(rows):
+        raise CooccurError(
+            "many lines have a quoted list beside another cell. If that is an id, start the file with a header such as "
+            f"`id,items`; if these are items with commas in their names, {_IF_ITEMS}"
+        )
     if not given and (is_wrapped or (has_header and sum(map(bool, rows[0][ids:])) == 1)):
         separator = _find_separator(lines)
     is_numeric = separator == " " and all(re.match(r"\s*[<\d]", line) for line in lines)
@@ -165,8 +171,14 @@ def _are_wrapped(lines: list[str]) -> bool:
     return any(several) and all(is_wrapped for is_wrapped, is_list in zip(wrapped, several, strict=True) if is_list)
 
 
+def _have_lists_inside(rows: list[list[str]]) -> bool:
+    listing = sum(any("," in cell for cell in row) for row in rows)
+    return listing > max(1, len(rows) / 4) and all(sum(map(bool, row)) <= 2 for row in rows)
+
+
 def _unwrapped(line: str) -> str:
     """The items as CSV."""
+    line = line.strip(_PADDING)
     if quoted := _QUOTED.fullmatch(line):
         line = quoted[1].replace('""', '"')
     if not (listed := _BRACKETED.fullmatch(line)):
