@@ -13,9 +13,7 @@ Command = Callable[..., Any]
 _FOR_CLICKS: list[Callable[[Command], Command]] = [
     click.option("--user", metavar="FIELD", help="The user's field: a name, a dotted path, or fallbacks such as a,b."),
     click.option("--item", metavar="FIELD", help="The item's field. events[].id reads a list of events."),
-    click.option(
-        "--time", metavar="FIELD", help="The time's field. date+time joins two; @record is Kafka's timestamp."
-    ),
+    click.option("--time", metavar="FIELD", help="The time's field. date+time joins two; @record is Kafka's; or none."),
     click.option(
         "--where", metavar="FIELD=VALUE", multiple=True, help="Keep matching records. Also != and lists: type=view,buy."
     ),

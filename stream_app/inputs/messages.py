@@ -1,12 +1,13 @@
 """Clicks from Kafka records and HTTP bodies. What becomes of a message depends on that message alone."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from stream_app.core.clicks import Clicks
+from stream_app.core.ids import PLACEHOLDER, tidy
 from stream_app.core.jit import Array
 from stream_app.core.times import MISSING, UNITS, ZONED, Times, scale_epochs
 from stream_app.errors import CooccurError
@@ -21,7 +22,7 @@ from stream_app.inputs.events import (
     top_keys,
     usable_key,
 )
-from stream_app.inputs.mapping import ROLES, Choice, Condition, Mapping, candidates, show_fields
+from stream_app.inputs.mapping import ROLES, Choice, Condition, Mapping, candidates, is_own_name, show_fields
 from stream_app.inputs.options import NO_TIME, RECORD_TIME, ReadOptions
 from stream_app.inputs.parsed import Parsed
 from stream_app.inputs.paths import list_of
@@ -63,7 +64,23 @@ class MessageReader:
             stamps = stamps if events is None else stamps[events]
             kinds = np.where(stamps < 0, MISSING, ZONED).astype(np.uint8)
             records.times = Times(scale_epochs(stamps, UNITS["ms"]), kinds)
-        return self._sieve.sift(records, mapping)
+        return self._sieve.sift(records, mapping, self._stand_ins(values, keys, records, events))
+
+    def _stand_ins(
+        self, values: Sequence[Value], keys: tuple[str, ...], records: Records, events: Array | None
+    ) -> Iterator[tuple[Array, Verdict]]:
+        """As in a file, a field is chosen by its name: an empty `user_id` does not make `session_id` the user."""
+        for role, if_empty in ("user", Verdict.NO_USER), ("item", Verdict.NO_ITEM):
+            if role in self._named or len(names := candidates(role, keys)) < 2:
+                continue
+            doubtful = records.verdicts == Verdict.ACCEPTED
+            for own in map(records.columns.__getitem__, filter(is_own_name, names)):
+                doubtful &= own.spread(tidy(own.texts)[1] == PLACEHOLDER)
+            verdicts = np.zeros_like(records.verdicts)
+            for row in np.flatnonzero(doubtful).tolist():
+                if len(present := candidates(role, _keys([values[row if events is None else events[row]]]))) > 1:
+                    verdicts[row] = if_empty if any(map(is_own_name, present)) else Verdict.AMBIGUOUS_FIELDS
+            yield from ((verdicts == verdict, verdict) for verdict in (if_empty, Verdict.AMBIGUOUS_FIELDS))
 
     def warm_up(self) -> None:
         """Compile or load the kernels that messages need, which would otherwise stall the first batch."""

@@ -1,5 +1,6 @@
 """From records to clicks: the one place that filters and rejects, whatever the input."""
 
+from collections.abc import Iterable
 from time import time_ns
 
 import numpy as np
@@ -38,10 +39,13 @@ class Sieve:
 
             extract(Texts.of([""]), self._pattern)
 
-    def sift(self, records: Records, mapping: Mapping) -> Parsed:
+    def sift(self, records: Records, mapping: Mapping, faults: Iterable[tuple[Array, Verdict]] = ()) -> Parsed:
+        """`faults` are rows that the caller rejects, unless `--where` leaves them out anyway."""
         verdicts = records.verdicts
         for condition in mapping.where:
             judge(verdicts, ~_holds(condition, records.columns[condition.field]), Verdict.WHERE)
+        for rows, verdict in faults:
+            judge(verdicts, rows, verdict)
         users, items = pick(mapping.user, records), pick(mapping.item, records)
         times = self.times_of(records, mapping)
         if self._pattern is not None:
