@@ -24,8 +24,10 @@ COOCCUR = [sys.executable, "-m", "stream_app"]
 # Below the range that the system gives to outgoing connections, which could take a port while its server restarts.
 _ports = iter(range(10_000 + os.getpid() % 40 * 500, 32_000, 2))
 
-# So that a broker compacts, and notices a lost node or an abandoned transaction, within seconds.
+# So that a broker is light, and compacts and notices a lost node or an abandoned transaction within seconds.
 _PROMPT = (
+    "num.io.threads=3",
+    "num.network.threads=1",
     "log.cleaner.backoff.ms=300",
     "log.cleaner.dedupe.buffer.size=4000000",
     "broker.heartbeat.interval.ms=500",

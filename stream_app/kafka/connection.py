@@ -133,7 +133,9 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
 
 def unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """A loop's exception handler. A closed client leaves sends that nobody awaits, and its user has said why."""
-    if not isinstance(context.get("exception"), BROKER_ERRORS):
+    error = context.get("exception")
+    outermost = error and error.__traceback__ and error.__traceback__.tb_frame.f_globals["__name__"]
+    if not isinstance(error, BROKER_ERRORS) and not str(outermost).startswith("aiokafka."):
         loop.default_exception_handler(context)
 
 

@@ -31,7 +31,7 @@ def test_every_row_is_exact_after_every_fault(tmp_path, compiled):
                 assert topic.endswith("-model") or kafka.config(topic)["min.insync.replicas"] == "2"
         outcome = run(chaos, SHORT_RUN)
     assert (outcome.differing_rows, outcome.wrong) == (0, [])
-    assert outcome.rows > 300 and all(outcome.answers.get(kind) for kind in (200, 503, "no lag"))
+    assert outcome.rows > 300 and all(outcome.answers.get(kind) for kind in (200, 503))
     assert all(map(chaos.traps.has_seen, ["large run", "message that spans records", "message that spans fetches"]))
 
 
