@@ -23,6 +23,7 @@ COOCCUR = [sys.executable, "-m", "stream_app"]
 
 # Below the range that the system gives to outgoing connections, which could take a port while its server restarts.
 _ports = iter(range(10_000 + os.getpid() % 40 * 500, 32_000, 2))
+_twins = []
 
 # So that a broker is light, and compacts and notices a lost node or an abandoned transaction within seconds.
 _PROMPT = (
@@ -38,14 +39,18 @@ COMPACT_AT_ONCE = {"segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01", "d
 
 
 def free_port():
-    """The next port is free too."""
+    """The next port is free too. Holding its UDP twin keeps other test runs off it, even while its server is down."""
     for port in _ports:
+        twin = socket.socket(type=socket.SOCK_DGRAM)
         with (
             suppress(OSError),
             socket.create_server(("127.0.0.1", port)),
             socket.create_server(("127.0.0.1", port + 1)),
         ):
+            twin.bind(("127.0.0.1", port))
+            _twins.append(twin)
             return port
+        twin.close()
     raise AssertionError("no port is free")
 
 

@@ -11,7 +11,7 @@ from typing import Self
 from stream_app.codec import pack, unpack
 from stream_app.core.messages import SessionMessage
 from stream_app.engine.shards import Answer, Flow, Question, Shards
-from stream_app.errors import CooccurError
+from stream_app.errors import CooccurError, Unavailable
 from stream_app.inputs.tally import Tally
 from stream_app.settings import Identity, Settings, Wanted
 from stream_app.store import directory
@@ -44,7 +44,7 @@ class _Moment:
 class Embedded(Shards):
     def __init__(self, store: Store, read_only: bool) -> None:
         self._store, self._read_only, self._writing = store, read_only, threading.Lock()
-        self._now = _Moment(store.version)
+        self._now, self._must_reopen, self._is_closed = _Moment(store.version), False, False
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -104,6 +104,7 @@ class Embedded(Shards):
 
     def close(self) -> None:
         with self._writing:
+            self._is_closed = True
             self._store.close()
 
     @property
@@ -131,16 +132,28 @@ class Embedded(Shards):
         if self._read_only:
             raise CooccurError(f"{self._store.path} is open for reading only")
         with self._writing, COMMITS.time("embedded"):
-            before, write = self._now, self._store.write_run
-            sessions, told = before.sessions.fold(messages, write)
-            counts, total = before.counts.fold(told, write), before.tally
-            total.add(tally or Tally())
-            after = _Moment(before.version | sessions.version | counts.version | Version(notes={"tally": pack(total)}))
-            after.sessions, after.counts = sessions, counts
-            erasing = sessions.totals.erasures > before.sessions.totals.erasures
-            self._store.save(after.version, sync=True, erasing=erasing)
-            self._now = after
-            self._store.finish_erasing()
+            if self._is_closed:
+                raise Unavailable("the state has just been closed")
+            if self._must_reopen:
+                self._store = self._store.reopened()
+                self._now, self._must_reopen = _Moment(self._store.version), False
+            try:
+                self._fold(messages, tally or Tally())
+            except Unavailable:
+                self._must_reopen = True
+                raise
+
+    def _fold(self, messages: Sequence[SessionMessage], tally: Tally) -> None:
+        before, write = self._now, self._store.write_run
+        sessions, told = before.sessions.fold(messages, write)
+        counts, total = before.counts.fold(told, write), before.tally
+        total.add(tally)
+        after = _Moment(before.version | sessions.version | counts.version | Version(notes={"tally": pack(total)}))
+        after.sessions, after.counts = sessions, counts
+        erasing = sessions.totals.erasures > before.sessions.totals.erasures
+        self._store.save(after.version, sync=True, erasing=erasing)
+        self._now = after
+        self._store.finish_erasing()
 
 
 def _start_afresh(store: Store, identity: Identity) -> None:

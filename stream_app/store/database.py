@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,7 @@ SMALL_RUN_WORDS = 1 << 18
 _FORMAT, _CONTENTS, _ERASING = b"format", b"contents", b"erasing"
 _INCOMING = "incoming-run"
 _OPEN_ATTEMPTS = 50
+_ROOM_TO_OPEN = 16 << 20  # An opening turns the log into a file.
 
 
 class InUse(CooccurError):
@@ -193,6 +195,19 @@ class Store:
             self._db.flush()
             self._db.compact_range(None, None, everything)
             self._db.delete(_ERASING)
+
+    def reopened(self) -> "Store":
+        """After one failed write, as on a full disk, RocksDB refuses every other until it is opened again.
+
+        While there is no room for that, this store stays open for reading.
+        """
+        try:
+            with TemporaryFile(dir=self.path) as probe:
+                probe.write(bytes(_ROOM_TO_OPEN))
+        except OSError as error:
+            raise Unavailable(f"cannot use {self.path}: {error.strerror}") from None
+        self.close()
+        return Store(self.path)
 
     def close(self) -> None:
         # The directory stays locked while any handle is open. Closing flushes, which fails on a full disk

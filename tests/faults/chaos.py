@@ -12,10 +12,12 @@ import signal
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from confluent_kafka import KafkaException
 
 from stream_app.engine.warm_up import warm_up
 from stream_app.store.directory import WORKER_MARK
@@ -273,7 +275,15 @@ class Chaos:
         for worker in self.workers:
             worker.stop()
             shutil.rmtree(worker.state, ignore_errors=True)
-        eventually(lambda: self.kafka.admin.delete_consumer_groups([name])[name].result() is None, PATIENCE_SECONDS)
+
+        def is_deleted():
+            admin = Kafka(self.kafka.address).admin  # One that has seen the coordinator restart can wait for ever.
+            with suppress(KafkaException):  # The killed workers count as members for a while.
+                admin.delete_consumer_groups([name])[name].result(10)
+            listed = admin.list_consumer_groups().result(10)
+            return not listed.errors and name not in {group.group_id for group in listed.valid}
+
+        eventually(is_deleted, PATIENCE_SECONDS)
 
 
 def damage(file, rng):

@@ -11,7 +11,7 @@ import pytest
 from stream_app.core.clicks import SECOND, Clicks
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.source import Local
-from stream_app.errors import CooccurError
+from stream_app.errors import CooccurError, Unavailable
 from stream_app.web.client import Client
 from tests.cluster import Process, Server, eventually, succeeds, write_clicks
 from tests.faults.launcher import EMBEDDED_STEPS, Traps
@@ -120,8 +120,10 @@ def test_serve_loses_no_acknowledged_click_and_readers_see_whole_batches(tmp_pat
 
         traps.set("sessions-folded", "fill-disk")
         eventually(lambda: traps.victim("sessions-folded"))
-        with pytest.raises(CooccurError, match="File too large"):
-            Client(server.url).submit([Clicks.of([("0", "tick", START * SECOND)])])
+        for _ in range(3):
+            with pytest.raises(Unavailable, match="File too large"):
+                Client(server.url).submit([Clicks.of([("0", "tick", START * SECOND)])])
+        assert eventually(server.status)["sessions"] >= 3 * len(poster.acknowledged)
         poster.check(server.state)
         traps.release("sessions-folded")
 
