@@ -62,6 +62,9 @@ class Sender:
         """All or none. If it raises, which of the two is unknown."""
         async with asyncio.timeout(DEADLINE_SECONDS):
             await self._producer.begin_transaction()
-        await self.send(records)  # aiokafka would commit even after a failed send.
+        try:
+            await self.send(records)  # aiokafka would commit even after a failed send.
+        except errors.IllegalOperation:  # It says only "not in transaction" if it was fenced between two sends.
+            raise errors.ProducerFenced from None
         async with asyncio.timeout(DEADLINE_SECONDS):
             await self._producer.commit_transaction()
