@@ -86,7 +86,7 @@ def backlog(inputs: Inputs, flink: str | None) -> None:
                     ours = drained.from_first_click if clicks == inputs.small else drained.from_launch
                     what = f"{short(clicks)} clicks, {workers} worker(s), from {clock}"
                     compare(what, ours, "Flink", peer) if peer else print(f"{what:<42} {ours}", flush=True)
-                    if workers == 2:
+                    if clicks == inputs.small:
                         check_rows(file, inputs.scratch, "--url", app.workers[0].url)
 
 

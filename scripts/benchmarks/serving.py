@@ -27,8 +27,8 @@ from benchmarks.measure import timed
 from benchmarks.workload import MONTH_MS
 from tests.cluster import App, Kafka, Server, as_json, eventually
 
-QUERIES_A_SECOND, CLICKS_A_SECOND, SECONDS = 500, 5000, 40
-SNAPSHOT_BYTES = 1_000_000  # so that every partition takes a snapshot within the run
+QUERIES_A_SECOND, CLICKS_A_SECOND, SECONDS = 500, 5000, 30
+SNAPSHOT_BYTES = 6_000_000  # so that every count partition takes a snapshot within a run
 
 _CYCLE_PATHS = """
 local paths, at = {}, 0
@@ -95,16 +95,13 @@ def _while_counting(inputs: Inputs, app: App, worker: Server, paths: list[str]) 
     later = [
         as_json((user, item, at + MONTH_MS)) for user, item, at in inputs.frame(inputs.large)[:400_000].iter_rows()
     ]
-    before = _snapshot_records(app)
+    time.sleep(10)  # for the snapshots that are due at once
     with _clicking(app, later):
-
-        async def both() -> tuple[list[float], list[float]]:
-            return await asyncio.gather(_ask(worker.port, paths[::-1], SECONDS), _follow_clicks(app, worker))
-
-        asked, shown = uvloop.run(both())
+        before, shown = _snapshot_records(app), uvloop.run(_follow_clicks(app, worker))
+        between, asked = _snapshot_records(app), uvloop.run(_ask(worker.port, paths[::-1], SECONDS))
     print(f"the same during {CLICKS_A_SECOND:,} clicks/s: {_percentiles(asked)}")
-    print(f"  {_snapshot_records(app) - before:,} records of snapshots were written meanwhile")
-    print(f"from a click to its count ({len(shown)} clicks): {_percentiles(shown)}")
+    print(f"from a click to its count ({len(shown)} of them): {_percentiles(shown)}")
+    print(f"  records of snapshots written meanwhile: {_snapshot_records(app) - between} and {between - before}")
 
 
 def _snapshot_records(app: App) -> int:
@@ -182,7 +179,7 @@ async def _follow_clicks(app: App, worker: Server) -> list[float]:
     for number in count():
         if time.time() > end:
             break
-        following.append(asyncio.create_task(follow(f"probe-{number}")))
+        following.append(asyncio.create_task(follow(f"probe-{end}-{number}")))
         await asyncio.sleep(random.expovariate(8))
     return [await one for one in following]
 

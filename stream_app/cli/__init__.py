@@ -1,5 +1,6 @@
 """The `cooccur` command. Its modules import NumPy, Numba and the like only when a command runs."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -67,7 +68,16 @@ def cooccur() -> None:
     """
 
 
+def _reuse_freed_memory() -> None:
+    """By default glibc gives large arrays back to the system, and faulting them in again halves a small fold's speed."""
+    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8  # from malloc.h
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for parameter, value in (trim_threshold, 128 << 20), (mmap_threshold, 32 << 20), (most_arenas, 1):
+            mallopt(parameter, value)
+
+
 def main() -> None:
+    _reuse_freed_memory()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here uses BLAS, whose idle threads spin at start.
     gc.set_threshold(100_000)  # The libraries make half a million objects as they load, and none is garbage.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # So that partial files are removed.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_app.core.jit import Array, copy, inline, kernel, prefetch
+from stream_app.core.jit import Array, brief, copy, inline, kernel, prefetch
 from stream_app.core.texts import Texts, hash_text, same_bytes
 
 _ID_BITS = 0xFFFFFFFF
@@ -129,7 +129,7 @@ def _find_all(
     return ids
 
 
-@kernel
+@brief
 def _find_one(slots: Array, offsets: Array, data: Array, size: int, text: bytes, seed: int) -> int:
     sought = np.frombuffer(text, np.uint8)
     return _probe(slots, offsets, data, size, sought, 0, len(text), hash_text(sought, 0, len(text), seed))[0]

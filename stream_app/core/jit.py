@@ -20,6 +20,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def brief(function: Function) -> Function:
+    """A kernel that keeps the GIL: beside a busy thread, getting it back would take longer than the call."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
 def inline(function: Function) -> Function:
     """A small helper that kernels call in their loops."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_app.core.jit import Array, copy, kernel
+from stream_app.core.jit import Array, brief, copy, kernel
 
 HEADER = 2
 NO_ROWS = np.empty(0, np.int32)
@@ -53,7 +53,7 @@ def row_starts(words: Array) -> Array:
     return starts[:count]
 
 
-@kernel
+@brief
 def starts_of(words: Array, key: int) -> Array:
     """Where the rows with one key start."""
     starts, count = row_starts(words), 0

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.core.jit import Array, copy, eight_bytes, folded_product, inline, kernel
+from stream_app.core.jit import Array, brief, copy, eight_bytes, folded_product, inline, kernel
 
 
 class Texts(msgspec.Struct, frozen=True, array_like=True):
@@ -60,7 +60,9 @@ class Texts(msgspec.Struct, frozen=True, array_like=True):
         return not starts_mid_character and data.tobytes().decode(errors="ignore").encode() == data.tobytes()
 
     def pick(self, indices: Array) -> list[str]:
-        return self.take(indices).tolist()
+        """`take(indices).tolist()`, quicker for the few results of a query."""
+        offsets, data = self.offsets.data, self.data.data
+        return [str(data[offsets[index] : offsets[index + 1]], "utf-8") for index in indices.astype(np.int64).tolist()]
 
     def take(self, indices: Array) -> "Texts":
         return Texts(*_take(self.offsets, self.data, indices.astype(np.int32, copy=False)))
@@ -123,7 +125,7 @@ def _hashes(offsets: Array, data: Array, seed: int) -> Array:
     return hashes
 
 
-@kernel
+@brief
 def _hash_one(text: bytes) -> int:
     return hash_text(np.frombuffer(text, np.uint8), 0, len(text), 0)
 

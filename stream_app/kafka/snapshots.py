@@ -19,6 +19,9 @@ from stream_app.kafka.sender import Sender
 from stream_app.kafka.task import in_thread, stop
 from stream_app.store.database import Store, Version
 
+# An upload rests this many times as long as it sends, since counting and queries are the more urgent.
+_REST = 5
+
 
 class Snapshot(msgspec.Struct, frozen=True):
     """Where one is. A former owner may still be writing its own between these offsets, under another key."""
@@ -63,8 +66,10 @@ async def upload(
     key, frames, offsets, checksum, started = secrets.token_bytes(8), _frames(version), [], 0, time.time()
     async with Sender(connection) as sender:
         while data := await in_thread(None, _gathered, frames):
+            began = time.monotonic()
             checksum = zlib.crc32(data, checksum)
             offsets += await sender.send([Record(to, key, value) for value in cut(data)])
+            await asyncio.sleep(min(1, _REST * (time.monotonic() - began)))
     if min(offsets) < 0:
         raise ConnectionError("a retried send was acknowledged without its offset")
     return Snapshot(key, offsets[0], offsets[-1] + 1, checksum, position, bytes_read, erasures, started)

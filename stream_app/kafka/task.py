@@ -26,8 +26,10 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-# A stage that has caught up starts a batch at most this often: each has a fixed cost.
-_PACE_SECONDS = 0.1
+# Each batch has a fixed cost, so stages that have caught up take turns by the clock: each gets all that the partitions
+# before it sent in one batch, shortly after they sent it. A click that follows a quiet spell does not wait.
+_ROUND_SECONDS = 0.2
+_TURNS = {"source": 0, "sessions": 1 / 4, "counts": 3 / 4}
 _WAIT_SECONDS = 1
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 2
 _STUCK_SECONDS = 600
@@ -175,7 +177,7 @@ class Task(ABC):
                 self.fresh_at = fetched_at
             await self.between_batches(is_caught_up)
             if is_caught_up and fetched.data:
-                await asyncio.sleep(fetched_at + _PACE_SECONDS - time.monotonic())
+                await asyncio.sleep((_TURNS[self.stage] * _ROUND_SECONDS - time.time()) % _ROUND_SECONDS)
 
     async def _timed(self, fetched: Fetched) -> None:
         self._busy_since = time.monotonic()

@@ -56,7 +56,7 @@ class Run:
         return range(bisect_left(self._lasts, low), bisect_left(self._firsts, high))
 
     def slices(self) -> Iterator[Array]:
-        for low, high in rows.even_ranges(np.diff(self.index.offsets), _SLICE_WORDS):
+        for low, high in rows.even_ranges(np.diff(self.index.offsets), _SLICE_WORDS // 4):
             yield join(map(self.block, range(low, high)))
 
 
