@@ -69,7 +69,7 @@ def cooccur() -> None:
 
 
 def _reuse_freed_memory() -> None:
-    """By default glibc gives large arrays back to the system, and faulting them in again halves a small fold's speed."""
+    """glibc would give large arrays back to the system, and faulting them in again halves a small fold's speed."""
     trim_threshold, mmap_threshold, most_arenas = -1, -3, -8  # from malloc.h
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for parameter, value in (trim_threshold, 128 << 20), (mmap_threshold, 32 << 20), (most_arenas, 1):
