@@ -73,7 +73,7 @@ class Chaos:
             for worker in self.workers:
                 if not worker.is_running and worker not in leave:
                     assert worker.process.returncode in (0, -signal.SIGKILL) or self._found_no_broker(worker), (
-                        worker.log
+                        f"a worker ended with {worker.process.returncode}:\n{worker.log}"
                     )
                     worker.start()
             return check()
