@@ -14,7 +14,7 @@ from stream_app.parallel import ordered_map
 from stream_app.settings import Settings
 
 DISK_BYTES_A_PAIR = 10
-DISK_BYTES_A_CLICK = 14
+DISK_BYTES_A_CLICK = 15
 # Replay holds this much, and this much more for each click, until it reaches its --memory budget.
 FIXED_MEMORY_BYTES = 250 * 10**6
 MEMORY_BYTES_A_CLICK = 50
