@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.core.changes import RawChanges
-from stream_app.core.clicks import Clicks
+from stream_app.core.clicks import SECOND, Clicks
 from stream_app.core.dictionary import Dictionary
 from stream_app.core.jit import Array, copy, inline, kernel, prefetch
 from stream_app.core.rows import HEADER, even_ranges
@@ -25,6 +25,7 @@ from stream_app.core.session_rows import (
     user_end,
 )
 from stream_app.core.texts import Texts, same_bytes
+from stream_app.settings import Settings
 
 FOREVER = np.iinfo(np.int64).max
 _SLICE_CLICKS = 150_000
@@ -47,6 +48,10 @@ class Folded(NamedTuple):
     rows: Array
     changes: RawChanges
     left_out: int  # the change in the number of sessions over the item limit
+
+
+def gap_of(settings: Settings) -> int:
+    return FOREVER if settings.gap_seconds is None else settings.gap_seconds * SECOND
 
 
 def group_by_user(batches: Sequence[Clicks], items: Dictionary, seed: int) -> Iterator[UserClicks]:

@@ -10,6 +10,7 @@ from stream_app.codec import END_OF_FRAMES, frame, read_frames
 from stream_app.core.dictionary import renumber
 from stream_app.core.messages import Advance, Describe, Forget, Hide, SessionMessage
 from stream_app.core.session_rows import Sessions
+from stream_app.core.sessions import gap_of
 from stream_app.core.texts import Texts
 from stream_app.engine.query import Stream
 from stream_app.engine.shards import CountQuestion, SessionQuestion, Shards
@@ -17,7 +18,7 @@ from stream_app.errors import CooccurError
 from stream_app.files import replacing
 from stream_app.settings import FORMAT_VERSION, Settings, check_format
 from stream_app.tables.counts import CountTable
-from stream_app.tables.sessions import SessionTable, gap_of
+from stream_app.tables.sessions import SessionTable
 
 _MAGIC = b"cooccur backup "
 _PAGE_WORDS = 1 << 20

@@ -14,7 +14,7 @@ from stream_app.core.holdout import Timeline, joined, prompts_of
 from stream_app.core.jit import Array
 from stream_app.core.ranking import ITEM, OTHER
 from stream_app.core.recommend import NO_ITEM, VOTERS, Ballots, Prompts, blend, depth_for
-from stream_app.core.sessions import FOREVER
+from stream_app.core.sessions import gap_of
 from stream_app.core.texts import Texts
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.query import Reply
@@ -51,7 +51,7 @@ def evaluate(batches: Sequence[Clicks], settings: Settings, holdout: float | tim
     """Of more than `sample` predictions, that many are drawn, the same ones on every run."""
     if not any(map(len, batches)):
         raise CooccurError("there are no clicks to evaluate on")
-    timeline = Timeline.of(joined(batches), FOREVER if settings.gap_seconds is None else settings.gap_seconds * SECOND)
+    timeline = Timeline.of(joined(batches), gap_of(settings))
     clicks, cut = timeline.clicks, _cut(timeline, holdout)
     sizes, items = timeline.later_sessions(cut, settings.max_items)
     prompts = prompts_of(sizes, items, LONGEST_BASKET)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.core.clicks import SECOND, Clicks
+from stream_app.core.clicks import Clicks
 from stream_app.core.dictionary import Dictionary
 from stream_app.core.jit import Array
 from stream_app.core.session_rows import Sessions
-from stream_app.core.sessions import FOREVER, UserClicks, fold, group_by_user
+from stream_app.core.sessions import UserClicks, fold, gap_of, group_by_user
 from stream_app.parallel import ordered_map
 from stream_app.settings import Settings
 
@@ -38,7 +38,7 @@ class Survey(NamedTuple):
 def survey(batches: Sequence[Clicks], settings: Settings) -> Survey:
     """There must be at least one click."""
     items = Dictionary()
-    gap = FOREVER if settings.gap_seconds is None else settings.gap_seconds * SECOND
+    gap = gap_of(settings)
     groups = list(group_by_user(batches, items, seed=0))
 
     def sessions_of(group: UserClicks) -> tuple[Array, Array]:

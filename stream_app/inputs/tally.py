@@ -1,5 +1,6 @@
 """What became of every record that was read."""
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
 
 import msgspec
@@ -86,6 +87,13 @@ class Tally(msgspec.Struct):
     filtered: dict[str, int] = {}
     rejected: dict[str, int] = {}
     places: dict[str, list[str]] = {}
+
+    @classmethod
+    def total(cls, parts: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
 
     def add(self, other: "Tally") -> None:
         self.read += other.read

@@ -94,10 +94,7 @@ class Cluster(Shards):
         with self._needing_kafka():
             self._wait(self._publisher.send(self._publisher.route(messages)))
         if tally:
-            total = Tally()
-            total.add(self._node.posted)
-            total.add(tally)
-            self._node.posted = total
+            self._node.posted = Tally.total([self._node.posted, tally])
 
     def settle(self) -> None:
         deadline = time.monotonic() + _SETTLE_SECONDS
@@ -128,9 +125,7 @@ class Cluster(Shards):
         known = {partition for report in reports for partition, _ in report.positions}
         if unopened := self._group.owners.keys() - known:
             raise Unavailable(f"{min(unopened)} is moving or restoring")
-        tally = Tally()
-        for report in reports:
-            tally.add(report.tally)
+        tally = Tally.total(report.tally for report in reports)
         stale = 0.0 if lag == 0 else max(report.stale_seconds for report in reports)
         gaps = sorted(gap for report in reports for gap in report.gaps)
         return Flow(tally, lag, stale, self._group.members, gaps)

@@ -169,14 +169,12 @@ class Node:
         self._pins.pop(name, None)
 
     def report(self) -> Report:
-        tasks, tally = list(self.tasks.values()), Tally()
+        tasks = list(self.tasks.values())
         sources = [task for task in tasks if isinstance(task, SourceTask)]
-        for part in (self.posted, *(task.tally for task in sources)):
-            tally.add(part)
         return Report(
             [(task.partition, task.position) for task in tasks if task.position is not None],
             max((time.monotonic() - task.fresh_at for task in tasks), default=0.0),
-            tally,
+            Tally.total([self.posted, *(task.tally for task in sources)]),
             [gap for task in sources for gap in task.gaps],
         )
 

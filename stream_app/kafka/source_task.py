@@ -60,9 +60,7 @@ class SourceTask(Task):
         assert self.progress is not None
         routed, tally, end = await self.compute(self._parse, fetched)
         await self._publisher.send(routed)
-        total = Tally()
-        total.add(self.progress.tally)
-        total.add(tally)
+        total = Tally.total([self.progress.tally, tally])
         await self._commit(end, msgspec.structs.replace(self.progress, tally=total))
 
     async def _commit(self, offset: int, progress: Progress) -> None:

@@ -11,13 +11,13 @@ from stream_app.codec import pack, unpack
 from stream_app.core import rows, sessions
 from stream_app.core.baskets import Baskets
 from stream_app.core.changes import Changes, RawChanges
-from stream_app.core.clicks import DAY, EARLIEST_TIME, SECOND, Clicks
+from stream_app.core.clicks import DAY, EARLIEST_TIME, Clicks
 from stream_app.core.dictionary import Dictionary, renumber
 from stream_app.core.forgotten import Forgotten, row_keys_of, seed_of
 from stream_app.core.jit import Array
 from stream_app.core.messages import Advance, CountMessage, Describe, Forget, Hide, SessionMessage
 from stream_app.core.session_rows import Sessions
-from stream_app.core.sessions import FOREVER
+from stream_app.core.sessions import FOREVER, gap_of
 from stream_app.core.texts import Texts
 from stream_app.parallel import ordered_map
 from stream_app.settings import Identity, Settings
@@ -31,10 +31,6 @@ class SessionTotals(msgspec.Struct, frozen=True):
     newest: int = EARLIEST_TIME  # the time of the latest click
     oldest: int = FOREVER  # no session holds an item last clicked before this
     erasures: int = 0  # rises when data was removed that must also leave the disk
-
-
-def gap_of(settings: Settings) -> int:
-    return FOREVER if settings.gap_seconds is None else settings.gap_seconds * SECOND
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,8 @@ class Intake:
         self._waiting.append((clicks, tally, written := loop.create_future()))
         async with self._writer:
             if not written.done():
-                group, self._waiting, total = self._waiting, [], Tally()
-                for _, part, _ in group:
-                    total.add(part)
+                group, self._waiting = self._waiting, []
+                total = Tally.total(part for _, part, _ in group)
                 writing = loop.run_in_executor(self._writing, self._shards.submit, [part[0] for part in group], total)
                 await asyncio.wait([writing])
                 for _, _, waiter in group:
