@@ -15,9 +15,6 @@ from aiokafka.conn import collect_hosts, create_conn
 
 from stream_app.errors import CooccurError
 
-# It warns of every retry. What it cannot mend is raised, and told in one line.
-logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-
 Result = TypeVar("Result")
 
 # Every broker call has this deadline, since aiokafka retries some for ever. Computation has none.
@@ -30,6 +27,19 @@ NO_BROKER_YET = "the cluster lists no broker yet"
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _PROBE_SECONDS = 5
+
+
+def _is_not_from_kafka(record: logging.LogRecord) -> bool:
+    """A closed client or a cancelled call leaves requests that nobody awaits. Their caller has said what matters."""
+    _, error, traceback = record.exc_info or (None, None, None)
+    outermost = traceback.tb_frame.f_globals["__name__"] if traceback else ""
+    return not isinstance(error, BROKER_ERRORS) and not outermost.startswith("aiokafka.")
+
+
+# On the logger and not on a loop, since Faust runs the group's consumer on a loop of its own.
+logging.getLogger("asyncio").addFilter(_is_not_from_kafka)
+# It warns of every retry. What it cannot mend is raised, and told in one line.
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 
 def _setting(name: str) -> str | None:
@@ -129,14 +139,6 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             if not error.retriable or time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.25)
-
-
-def unless_from_kafka(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A loop's exception handler. A closed client leaves sends that nobody awaits, and its user has said why."""
-    error = context.get("exception")
-    outermost = error and error.__traceback__ and error.__traceback__.tb_frame.f_globals["__name__"]
-    if not isinstance(error, BROKER_ERRORS) and not str(outermost).startswith("aiokafka."):
-        loop.default_exception_handler(context)
 
 
 def raise_for(code: int, subject: object) -> None:

@@ -9,7 +9,7 @@ from stream_app.core.messages import SessionMessage
 from stream_app.errors import CooccurError
 from stream_app.inputs.tally import Tally
 from stream_app.kafka.admin import Admin
-from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe, patiently, unless_from_kafka
+from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe, patiently
 from stream_app.kafka.publisher import Publisher
 from stream_app.kafka.topics import App, Topics
 from stream_app.settings import Identity, Wanted
@@ -29,7 +29,6 @@ class Feeder:
     def __init__(self, brokers: str, app: str) -> None:
         self._connection, self._topics = Connection.to(brokers), Topics(app)
         self._runner, self._opened = asyncio.Runner(), AsyncExitStack()
-        self._runner.get_loop().set_exception_handler(unless_from_kafka)
         self._app = self._run(self._connect())
 
     async def _connect(self) -> App:

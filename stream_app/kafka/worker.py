@@ -20,7 +20,7 @@ from stream_app.inputs.messages import MessageReader
 from stream_app.inputs.options import ReadOptions
 from stream_app.kafka.admin import Admin
 from stream_app.kafka.cluster import Cluster
-from stream_app.kafka.connection import Connection, patiently, unless_from_kafka
+from stream_app.kafka.connection import Connection, patiently
 from stream_app.kafka.faust_app import FaustGroup
 from stream_app.kafka.feeder import explained
 from stream_app.kafka.node import Node
@@ -66,7 +66,6 @@ def run_worker(options: WorkerOptions) -> None:
 
 
 async def _work(options: WorkerOptions, connection: Connection, topics: Topics) -> None:
-    asyncio.get_running_loop().set_exception_handler(unless_from_kafka)
     async with AsyncExitStack() as opened:
         with explained(connection):
             await connection.check()

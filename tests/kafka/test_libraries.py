@@ -1,13 +1,15 @@
 """What cooccur uses of Faust's and aiokafka's internals. These fail if an upgrade moves any of it."""
 
 import asyncio
+import gc
 import inspect
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import uvloop
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from faust.assignor import partition_assignor
@@ -65,6 +67,22 @@ def test_faust_has_what_the_adapter_calls(tmp_path):
     asyncio.run(check())
     assigning = inspect.getsource(partition_assignor.PartitionAssignor._perform_assignment)
     assert all(use in assigning for use in ("= CopartitionedAssignor(", "cluster_asgn=", "num_partitions="))
+
+
+@pytest.mark.parametrize("error, is_logged", [(errors.UnknownMemberIdError, False), (ZeroDivisionError, True)])
+@pytest.mark.parametrize("whose", ["faust", "asyncio", "uvloop"])
+def test_of_errors_that_nobody_awaits_only_kafka_s_stay_out_of_the_log(tmp_path, caplog, whose, error, is_logged):
+    async def consumer_loop():
+        return new_group(tmp_path)._app.consumer._thread.thread_loop
+
+    async def fail():
+        raise error
+
+    makers = {"faust": lambda: asyncio.run(consumer_loop()), "uvloop": uvloop.new_event_loop}
+    with closing(makers.get(whose, asyncio.new_event_loop)()) as loop:
+        loop.run_until_complete(asyncio.wait([loop.create_task(fail())]))
+        gc.collect()
+    assert (error.__name__ in caplog.text) == is_logged
 
 
 def test_an_agent_that_takes_nothing_is_reported(tmp_path, monkeypatch):
