@@ -8,9 +8,10 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
+from stream_app.core.ids import spelled
 from stream_app.engine.embedded import Embedded
 from stream_app.engine.mining_results import results_of
-from stream_app.engine.query import Labels, spelled
+from stream_app.engine.query import Labels
 from stream_app.engine.replay import Chunker, chunk_bytes, replay
 from stream_app.engine.source import Local
 from stream_app.errors import CooccurError
@@ -164,7 +165,7 @@ def _plain(value: Any) -> Any:
 
 
 def _text(item: Item) -> str:
-    return spelled([_plain(item)])[0]
+    return spelled(str(_plain(item)))
 
 
 def _texts(items: Item | Iterable[Item]) -> list[str]:

@@ -56,7 +56,12 @@ def queries(inputs: Inputs) -> None:
 
 def _throughput(inputs: Inputs, paths: list[str]) -> None:
     shutil.copytree(inputs.model(inputs.large), state := inputs.scratch / "served")
-    kinds = {"/healthz": ["/healthz"], "/v1/top": paths, "/v1/top by llr": [f"{path}&by=llr" for path in paths]}
+    kinds = {
+        "/healthz": ["/healthz"],
+        "/v1/top": paths[: len(paths) // 2],
+        "/v1/top, next": paths[len(paths) // 2 :],  # other draws, once the server has kept some replies
+        "/v1/top by llr": [f"{path}&by=llr" for path in paths],
+    }
     rates: dict[str, list[float]] = {kind: [] for kind in kinds}
     server = Server("serve", state)
     for _ in range(3):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from stream_app.core.jit import Array, copy, inline, kernel
+from stream_app.core.jit import Array, brief, copy, inline, kernel
 from stream_app.core.texts import Texts
 
 PLACEHOLDERS = ("", "-", "null", "NULL", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None", "undefined", "\\N")
@@ -36,6 +36,14 @@ def tidy(texts: Texts) -> tuple[Texts, Array]:
     mended = {row: whole for row, text in zip(rows, floats, strict=True) if (whole := _unrounded(text))}
     order[list(mended)], kinds[list(mended)] = len(texts) + np.arange(len(mended)), FINE
     return Texts.concat([texts, Texts.of(mended.values())]).take(order), kinds
+
+
+def spelled(text: str) -> str:
+    """One user or item as `tidy` spells it, for a query."""
+    encoded = text.encode()
+    start, end, kind = _core_of_one(encoded)
+    core = encoded[start:end].decode()
+    return (_unrounded(core) or core) if kind == ROUNDED else core
 
 
 def _unrounded(text: str) -> str | None:
@@ -142,21 +150,30 @@ def _has_exponent(data: Array, start: int, end: int) -> bool:
     )
 
 
+@inline
+def _core_of(data: Array, start: int, end: int) -> tuple[int, int, int]:
+    """Where the id starts and ends within a text, and its kind."""
+    start, end = trim(data, start, end)
+    if _is_wrapped(data, start, end):
+        start, end = trim(data, start + 2, end - 1)
+    whole = _whole_end(data, start, end)
+    # Floats skip integers from 9007199254740992 on, and are written with an exponent from 1e+16.
+    if _has_exponent(data, start, end) or (whole == end - 2 == start + 16 and data[start] == _NINE):
+        return start, end, ROUNDED
+    return start, whole, PLACEHOLDER if is_placeholder(data, start, whole) else FINE
+
+
+@brief
+def _core_of_one(text: bytes) -> tuple[int, int, int]:
+    return _core_of(np.frombuffer(text, np.uint8), 0, len(text))
+
+
 @kernel
 def _tidy(offsets: Array, data: Array) -> tuple[Array, Array, Array]:
     ends, tidied = np.empty(len(offsets), np.int64), np.empty(len(data), np.uint8)
     kinds = np.empty(len(offsets) - 1, np.uint8)
     ends[0] = 0
     for index in range(len(kinds)):
-        start, end = trim(data, offsets[index], offsets[index + 1])
-        if _is_wrapped(data, start, end):
-            start, end = trim(data, start + 2, end - 1)
-        whole = _whole_end(data, start, end)
-        # Floats skip integers from 9007199254740992 on, and are written with an exponent from 1e+16.
-        if _has_exponent(data, start, end) or (whole == end - 2 == start + 16 and data[start] == _NINE):
-            kinds[index] = ROUNDED
-        else:
-            end = whole
-            kinds[index] = PLACEHOLDER if is_placeholder(data, start, end) else FINE
+        start, end, kinds[index] = _core_of(data, offsets[index], offsets[index + 1])
         ends[index + 1] = copy(data, start, tidied, ends[index], end - start)
     return ends, tidied[: ends[-1]], kinds

@@ -54,13 +54,15 @@ def row_starts(words: Array) -> Array:
 
 
 @brief
-def starts_of(words: Array, key: int) -> Array:
-    """Where the rows with one key start."""
-    starts, count = row_starts(words), 0
-    for at in starts:
-        starts[count] = at
-        count += words[at] == key
-    return starts[:count]
+def with_key(blocks: bytes, key: int) -> tuple[Array, int]:
+    """The rows of one key, and how many they are."""
+    words = np.frombuffer(blocks, np.int32)
+    found, end, count, at = np.empty(len(words), np.int32), 0, 0, 0
+    while at < len(words):
+        if words[at] == key:
+            end, count = copy(words, at, found, end, HEADER + words[at + 1]), count + 1
+        at += HEADER + words[at + 1]
+    return found[:end], count
 
 
 @kernel

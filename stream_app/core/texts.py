@@ -1,6 +1,6 @@
 """Many strings in two arrays, so that kernels can hash, compare and move them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Self
 
@@ -59,10 +59,14 @@ class Texts(msgspec.Struct, frozen=True, array_like=True):
         starts_mid_character = (data[offsets[:-1]] & 0xC0 == 0x80).any()
         return not starts_mid_character and data.tobytes().decode(errors="ignore").encode() == data.tobytes()
 
+    def reader(self) -> Callable[[int], str]:
+        """`__getitem__`, several times quicker."""
+        offsets, data = self.offsets.data, self.data.data
+        return lambda index: str(data[offsets[index] : offsets[index + 1]], "utf-8")
+
     def pick(self, indices: Array) -> list[str]:
         """`take(indices).tolist()`, quicker for the few results of a query."""
-        offsets, data = self.offsets.data, self.data.data
-        return [str(data[offsets[index] : offsets[index + 1]], "utf-8") for index in indices.astype(np.int64).tolist()]
+        return list(map(self.reader(), indices.astype(np.int64).tolist()))
 
     def take(self, indices: Array) -> "Texts":
         return Texts(*_take(self.offsets, self.data, indices.astype(np.int32, copy=False)))

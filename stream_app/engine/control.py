@@ -8,9 +8,10 @@ from msgspec import Meta
 
 from stream_app.core.clicks import MAX_TEXT_BYTES
 from stream_app.core.forgotten import digests_of, seed_of
+from stream_app.core.ids import spelled
 from stream_app.core.messages import Describe, Forget, Hide, SessionMessage
 from stream_app.core.texts import Texts
-from stream_app.engine.query import Query, Reply, labelled, spelled
+from stream_app.engine.query import Query, Reply, labelled
 from stream_app.engine.shards import CountQuestion, SessionQuestion, Shards
 from stream_app.engine.status import show_time
 from stream_app.errors import CooccurError
@@ -103,7 +104,7 @@ class LoadCatalog(Query, frozen=True):
     replace: Annotated[bool, Meta(description="Drop the present catalog first")] = False
 
     def run(self, shards: Shards) -> Reply:
-        items = _texts(spelled(entry.item for entry in self.entries), "item")
+        items = _texts([spelled(str(entry.item)) for entry in self.entries], "item")
         labels = _texts([entry.label.strip() for entry in self.entries], "label", may_be_empty=True)
         categories = _texts([entry.category.strip() for entry in self.entries], "category", may_be_empty=True)
         _command(shards, Describe(items, labels, categories, self.replace))
@@ -121,7 +122,7 @@ def _command(shards: Shards, message: SessionMessage) -> None:
 
 
 def _distinct(ids: list[str | int], what: str) -> Texts:
-    return _texts(list(dict.fromkeys(spelled(ids))), what)
+    return _texts(list(dict.fromkeys(spelled(str(one)) for one in ids)), what)
 
 
 def _texts(strings: list[str], what: str, may_be_empty: bool = False) -> Texts:

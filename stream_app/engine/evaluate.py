@@ -119,8 +119,7 @@ class Trial:
         by_count = self.top("count")
         for score in SCORES:
             yield score, by_count if score in ("count", "probability", "share", "support") else self.top(score)
-        best = Ranker(self._table, "count", self._k + self._longest, 1).top_items()
-        popular = self._table.names.known.find(Texts.of(item["item"] for item in best))
+        popular = Ranker(self._table, "count", self._k + self._longest).best_sellers()
         yield "best sellers", self._blend(self._ballots(0, None), popular, 0)
 
     def recommended(self) -> Array:
@@ -130,7 +129,7 @@ class Trial:
 
     def top(self, by: Score) -> Array:
         """The last item's neighbours, less the basket."""
-        ranker = Ranker(self._table, by, self._k + self._longest, 1)
+        ranker = Ranker(self._table, by, self._k + self._longest)
 
         def in_order(words: Array) -> Entries:
             ranked = ranker.rank(words)

@@ -9,11 +9,12 @@ import polars as pl
 from msgspec import Meta
 
 from stream_app.core import rules
+from stream_app.core.ids import spelled
 from stream_app.core.jit import Array
 from stream_app.core.texts import Texts
 from stream_app.engine import mining_passes
 from stream_app.engine.mining_passes import Frequent, Goal
-from stream_app.engine.query import Category, MinCount, Query, Reply, labelled, spelled
+from stream_app.engine.query import Category, MinCount, Query, Reply, labelled
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.errors import CooccurError
 from stream_app.tables.counts import CountTable
@@ -50,7 +51,7 @@ class _Mining(Query, frozen=True):
         if self.min_support is None and self.min_count is None:
             raise CooccurError("give min_support, such as 0.01, or min_count")
         hidden, among = shards.ask(0, _Shown(self.category))
-        about = None if self.about is None else spelled([self.about])[0]
+        about = None if self.about is None else spelled(self.about)
         return Goal(self.min_support or 0.0, self.min_count or 1, self.max_length, about, hidden, among)
 
 

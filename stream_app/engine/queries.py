@@ -7,10 +7,11 @@ from msgspec import Meta
 from msgspec.structs import force_setattr
 
 from stream_app.core import counts
+from stream_app.core.ids import spelled
 from stream_app.core.jit import Array
 from stream_app.core.ranking import score_pair
 from stream_app.core.texts import Texts
-from stream_app.engine.query import By, Category, Item, K, MinCount, Query, Reply, labelled, spelled, with_labels
+from stream_app.engine.query import By, Category, Item, K, MinCount, Query, Reply, labelled, with_labels
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.errors import CooccurError
 from stream_app.tables.counts import CountTable
@@ -27,7 +28,7 @@ class Top(Query, frozen=True):
     category: Category | None = None
 
     def __post_init__(self) -> None:
-        force_setattr(self, "item", *spelled([self.item]))
+        force_setattr(self, "item", spelled(self.item))
 
     def run(self, shards: Shards) -> Reply:
         return shards.ask(shards.owner(self.item), _Neighbours(self))
@@ -42,9 +43,9 @@ class _Neighbours(CountQuestion[Reply], frozen=True):
     def answer(self, view: CountTable) -> Reply:
         top, item = self.top, self.top.item
         found = view.id_of(item)
-        results = Ranker(view, top.by, top.k, top.min_count, top.category).neighbours(found) if found >= 0 else []
-        reply = {"item": item, "sessions": int(view.held[found]) if found >= 0 else 0, "results": results}
-        return with_labels(reply, view.catalog.labels([item, *(result["item"] for result in results)]))
+        results = Ranker(view, top.by, top.k, top.min_count, view.banned(top.category)).neighbours(found)
+        reply: Reply = {"item": item, "sessions": view.sessions_with(found), "results": results}
+        return with_labels(reply, view.catalog.labels(named["item"] for named in (reply, *results)))
 
 
 class Pair(Query, frozen=True):
@@ -54,7 +55,7 @@ class Pair(Query, frozen=True):
     other: Item
 
     def run(self, shards: Shards) -> Reply:
-        item, other = spelled([self.item, self.other])
+        item, other = spelled(self.item), spelled(self.other)
         if item == other:
             raise CooccurError("a pair needs two different items")
         return shards.ask(shards.owner(item), _OnePair(item, other))
@@ -66,7 +67,7 @@ class _OnePair(CountQuestion[Reply], frozen=True):
 
     def answer(self, view: CountTable) -> Reply:
         ids = view.id_of(self.item), view.id_of(self.other)
-        x, y = (int(view.held[found]) if found >= 0 else 0 for found in ids)
+        x, y = map(view.sessions_with, ids)
         _, others, together = counts.entries_of(view.rows.row(ids[0]))
         scores = score_pair(int(together[others == ids[1]].sum()), x, y, view.totals.sessions, int(together.sum()))
         reply = {"item": self.item, "other": self.other, "sessions": x, "other_sessions": y}
@@ -90,7 +91,8 @@ class _BestPairs(CountQuestion[list[Result]], frozen=True):
     pairs: Pairs
 
     def answer(self, view: CountTable) -> list[Result]:
-        return Ranker(view, self.pairs.by, self.pairs.k, self.pairs.min_count, self.pairs.category).top_pairs()
+        asked = self.pairs
+        return Ranker(view, asked.by, asked.k, asked.min_count, view.banned(asked.category)).top_pairs()
 
 
 class Items(Query, frozen=True):
@@ -110,10 +112,14 @@ class _BestItems(CountQuestion[Reply], frozen=True):
 
     def answer(self, view: CountTable) -> Reply:
         asked, sought = self.items, self.items.q.strip().casefold()
-        best = Ranker(view, "count", asked.k, asked.min_count, asked.category).top_items(
-            _matching(view, sought) if sought else None
-        )
-        return with_labels({"results": best}, view.catalog.labels(item["item"] for item in best))
+        ranker = Ranker(view, "count", asked.k, asked.min_count, view.banned(asked.category))
+        best = ranker.best_sellers(_matching(view, sought) if sought else None)
+        names = view.items.pick(best)
+        results = [
+            {"item": name, "sessions": held, "support": held / view.totals.sessions}
+            for name, held in zip(names, view.held[best].tolist(), strict=True)
+        ]
+        return with_labels({"results": results}, view.catalog.labels(names))
 
 
 def _matching(view: CountTable, sought: str) -> Array:

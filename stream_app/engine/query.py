@@ -6,8 +6,6 @@ from typing import Annotated, Any, ClassVar, Self
 import msgspec
 from msgspec import Meta
 
-from stream_app.core.ids import tidy
-from stream_app.core.texts import Texts
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.errors import CooccurError
 from stream_app.scores import SCORES, Score
@@ -61,11 +59,6 @@ def _reworded(complaint: str) -> str:
     if name == "by`":
         return f"by must be one of {', '.join(SCORES)}"
     return (f"{name[:-1]}: {cause[0].lower()}{cause[1:]}" if name else cause).replace("`", "")
-
-
-def spelled(ids: Iterable[str | int]) -> list[str]:
-    """Users or items as the readers spell them: trimmed, and with 7.0 as 7."""
-    return tidy(Texts.of(map(str, ids)))[0].tolist()
 
 
 class Labels(CountQuestion[dict[str, str]], frozen=True):

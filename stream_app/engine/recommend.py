@@ -7,10 +7,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from stream_app.core import counts, ranking, scores
+from stream_app.core import scores
 from stream_app.core.dictionary import Dictionary
+from stream_app.core.ids import spelled
 from stream_app.core.jit import Array
-from stream_app.core.ranking import EACH_ROW, FIRST_SCORE, ITEM, OTHER
+from stream_app.core.ranking import FIRST_SCORE, ITEM, OTHER
 from stream_app.core.recommend import (
     AGAINST,
     DECAY,
@@ -24,9 +25,10 @@ from stream_app.core.recommend import (
     votes_of,
 )
 from stream_app.core.texts import Texts
-from stream_app.engine.query import Category, Item, Query, Reply, labelled, spelled
+from stream_app.engine.query import Category, Item, Query, Reply, labelled
 from stream_app.engine.shards import CountQuestion, Shards
 from stream_app.tables.counts import CountTable
+from stream_app.tables.ranked import Ranker
 
 MAX_BASKET = 1000
 MAX_EXCLUDED = 10_000
@@ -50,28 +52,22 @@ class Shelf:
 
     def neighbours(self, words: Array, depth: int) -> tuple[Array, Array, Array, Array]:
         """The item, other item, count and vote of the `depth` pairs with the highest llr in each row, in row order."""
-        ranked = self._rank(words, scores.LLR, depth)
+        ranked = self._by_llr(words, depth)
         # A row that runs out of pairs above chance must list all those below it, to keep them out of the fill.
         last = ranked[depth - 1 :]
         cut_short = last[(last[:, ITEM] == ranked[: len(last), ITEM]) & (last[:, _LIFT] < 1), ITEM]
         if len(cut_short):
-            whole = self._rank(self._table.rows.find(cut_short.astype(np.int32)), scores.LLR, len(self._banned))
+            whole = self._by_llr(self._table.rows.find(cut_short.astype(np.int32)), len(self._banned))
             ranked = np.concatenate([ranked[~np.isin(ranked[:, ITEM], cut_short)], whole])
             ranked = ranked[np.argsort(ranked[:, ITEM], kind="stable")]
         items, others, together = (ranked[:, column].astype(np.int32) for column in (ITEM, OTHER, _COUNT))
         return items, others, together, votes_of(ranked[:, _PROBABILITY], ranked[:, _LIFT], ranked[:, _LLR])
 
     def popular(self, k: int) -> Array:
-        items = np.flatnonzero(~self._banned)
-        if not len(items):
-            return _NO_ITEMS
-        row = counts.row_of(items, self._table.held[items], items[0])
-        return self._rank(row, scores.COUNT, k)[:, OTHER].astype(np.int32)
+        return Ranker(self._table, "count", k, banned=self._banned).best_sellers()
 
-    def _rank(self, words: Array, by: int, k: int) -> Array:
-        table = self._table
-        model = table.held, table.totals.sessions, table.items.offsets, table.items.data
-        return ranking.rank(words, *model, self._banned, by, k, 1, EACH_ROW)
+    def _by_llr(self, words: Array, k: int) -> Array:
+        return Ranker(self._table, "llr", k, banned=self._banned).rank(words)
 
 
 class _Ballot(msgspec.Struct, frozen=True, array_like=True):
@@ -91,7 +87,7 @@ class _Vote(CountQuestion[list[_Ballot]], frozen=True):
         shelf, ballots = Shelf(view, self.category, self.excluded), []
         for item in map(view.id_of, self.voters):
             _, others, together, votes = shelf.neighbours(view.rows.row(item), self.depth)
-            ballots.append(_Ballot(int(view.held[item]) if item >= 0 else 0, view.items.take(others), together, votes))
+            ballots.append(_Ballot(view.sessions_with(item), view.items.take(others), together, votes))
         return ballots
 
 
@@ -114,8 +110,8 @@ class Recommend(Query, frozen=True):
     category: Category | None = None
 
     def run(self, shards: Shards) -> Reply:
-        newest_first = list(dict.fromkeys(spelled(reversed(self.item))))
-        basket, excluded = newest_first[::-1], Texts.of(spelled(self.exclude))
+        newest_first = list(dict.fromkeys(map(spelled, reversed(self.item))))
+        basket, excluded = newest_first[::-1], Texts.of(map(spelled, self.exclude))
         voters = basket[-VOTERS:]
         cast = self._ballots(shards, voters, depth_for(self.k, len(basket)), excluded)
 

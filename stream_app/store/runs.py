@@ -76,11 +76,8 @@ class Table:
 
     def row(self, key: int) -> Array:
         """One key's row, or no words."""
-        words = join([run.block_with(key) for run in self.runs])
-        starts = rows.starts_of(words, key)
-        if len(starts) == 1:
-            return words[starts[0] : starts[0] + rows.HEADER + words[starts[0] + 1]]
-        return self.combine(words, starts)
+        words, count = rows.with_key(b"".join([run.block_with(key) for run in self.runs]), key)
+        return words if count < 2 else self.combine(words, rows.row_starts(words))
 
     def scan(self, keys: Array | None = None) -> Iterator[Array]:
         """Every row, or those of some ascending keys, in key order and in slices of bounded size."""

@@ -1,7 +1,7 @@
 """The count table: one partition's rows of c(x,y), with N and every n(x), so that it scores them alone."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -81,6 +81,10 @@ class CountTable:
         return self.names.known.texts
 
     @cached_property
+    def name_of(self) -> Callable[[int], str]:
+        return self.items.reader()
+
+    @cached_property
     def owned(self) -> Array:
         """A mask of the items whose rows are here."""
         return np.asarray(self.items.hashes() % self.partitions == self.partition)
@@ -88,7 +92,11 @@ class CountTable:
     def id_of(self, item: str) -> int:
         """-1 unless a session holds the item."""
         found = self.names.known.id_of(item)
-        return found if found >= 0 and self.held[found] else -1
+        return found if self.sessions_with(found) else -1
+
+    def sessions_with(self, item: int) -> int:
+        """n(x), which is 0 for the id -1."""
+        return self.held.item(item) if item >= 0 else 0
 
     def banned(self, category: str | None = None) -> Array:
         """A mask of the items that are hidden, or outside `category`. Empty if there are none, and shared."""

@@ -18,9 +18,11 @@ _FIRST_LOOK = 64  # rows of best sellers that are read to learn how high a top p
 
 
 class Ranker:
-    def __init__(self, table: CountTable, by: Score, k: int, min_count: int, category: str | None = None) -> None:
+    """`banned` is a mask of the items to leave out: by default, the hidden ones."""
+
+    def __init__(self, table: CountTable, by: Score, k: int, min_count: int = 1, banned: Array | None = None) -> None:
         self._table, self._by, self._k, self._min_count = table, by, k, max(1, min_count)
-        self._banned = table.banned(category)
+        self._banned = table.banned() if banned is None else banned
 
     def rank(self, words: Array, scope: int = EACH_ROW) -> Array:
         table, by = self._table, SCORES.index(self._by)
@@ -28,9 +30,8 @@ class Ranker:
         return ranking.rank(words, *model, self._banned, by, self._k, self._min_count, scope)
 
     def neighbours(self, item: int) -> list[Result]:
-        ranked = self.rank(self._table.rows.row(item))
-        names = self._table.items.pick(ranked[:, OTHER])
-        return [result(name, scores) for name, scores in zip(names, ranked[:, FIRST_SCORE:].tolist(), strict=True)]
+        name_of, ranked = self._table.name_of, self.rank(self._table.rows.row(item))
+        return [result(name_of(int(row[OTHER])), row[FIRST_SCORE:]) for row in ranked.tolist()]
 
     def candidates(self, least_sessions: int = 1) -> Array:
         """The items whose rows can have a result."""
@@ -59,15 +60,12 @@ class Ranker:
     def _each_slice(self, items: Array, work: Callable[[Array], Array]) -> Iterator[Array]:
         return ordered_map(lambda read: work(read()), self._table.rows.readers(items))
 
-    def top_items(self, among: Array | None = None) -> list[Result]:
-        """By number of sessions."""
-        table, items = self._table, self.candidates()
-        items = items if among is None else items[among[items]]
-        best = self.rank(counts.row_of(items, table.held[items], items[0])) if len(items) else np.empty((0, 3))
-        return [
-            {"item": name, "sessions": int(count), "support": count / table.totals.sessions}
-            for name, count in zip(table.items.pick(best[:, OTHER]), best[:, FIRST_SCORE].tolist(), strict=True)
-        ]
+    def best_sellers(self, among: Array | None = None) -> Array:
+        """The ids of the items that the most sessions hold."""
+        items = self.candidates()
+        if not len(items := items if among is None else items[among[items]]):
+            return items.astype(np.int32)
+        return self.rank(counts.row_of(items, self._table.held[items], items[0]))[:, OTHER].astype(np.int32)
 
 
 def result(item: str, scores: list[float]) -> Result:

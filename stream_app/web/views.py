@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import unquote
 
 import msgspec
 from aiohttp import web
@@ -32,19 +33,27 @@ class _RecentReplies:
     """Quick replies, kept until the counts change. Queries crowd on the best sellers, whose rows are the longest."""
 
     def __init__(self) -> None:
-        self._bodies, self._size, self._epoch = dict[str, bytes](), 0, object()
+        self._bodies, self._size, self._epoch = OrderedDict[str, bytes](), 0, object()  # the last used comes last
 
     def get(self, url: str, epoch: object) -> bytes | None:
-        if epoch != self._epoch or self._size > _RECENT_BYTES:
-            self._bodies, self._size, self._epoch = {}, 0, epoch
-        return self._bodies.get(url)
+        if epoch != self._epoch:
+            self._bodies, self._size, self._epoch = OrderedDict(), 0, epoch
+        if (body := self._bodies.get(url)) is not None:
+            self._bodies.move_to_end(url)
+        return body
 
     def keep(self, url: str, response: web.Response) -> web.Response:
-        """Call it after `get`, with no await between."""
-        if isinstance(response.body, bytes):
-            self._bodies[url] = response.body
-            self._size += len(url) + len(response.body) + _ENTRY_BYTES
+        """Call it after `get` has missed, with no await between."""
+        if isinstance(body := response.body, bytes):
+            self._bodies[url] = body
+            self._size += _weight(url, body)
+            while self._size > _RECENT_BYTES:
+                self._size -= _weight(*self._bodies.popitem(last=False))
         return response
+
+
+def _weight(url: str, body: bytes) -> int:
+    return len(url) + len(body) + _ENTRY_BYTES
 
 
 class Views:
@@ -71,7 +80,7 @@ class Views:
             if entry.method == "GET":
                 if (body := self._recent.get(request.raw_path, self._shards.epoch())) is not None:
                     return web.Response(body=body, content_type="application/json")
-                query = kind.parse(_from_url(request.rel_url.raw_query_string, lists))
+                query = kind.parse(_from_url(request, lists))
             else:
                 query = await self._in_thread(_from_body, kind, await request.read())
             if isinstance(query, Query) and query.is_quick(self._shards):
@@ -126,18 +135,23 @@ def list_parameters(kind: type[Parameters]) -> set[str]:
     return {name for name, type_ in plain.items() if isinstance(type_, msgspec.inspect.CollectionType)}
 
 
-def _from_url(query_string: str, lists: set[str]) -> dict[str, Any]:
+def _from_url(request: web.Request, lists: set[str]) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
-    try:
-        pairs = parse_qsl(query_string, keep_blank_values=True, errors="strict")
-    except UnicodeDecodeError:
-        raise CooccurError("the query is not percent-encoded UTF-8") from None
-    for name, value in pairs:
+    for name, value in request.query.items():
+        if "\N{REPLACEMENT CHARACTER}" in value:  # It may be the item's own, or stand for bytes that are not UTF-8.
+            _check_encoding(request.raw_path)
         if name in lists:
             parameters.setdefault(name, []).append(value)
         elif parameters.setdefault(name, value) != value:
             raise CooccurError(f"{name} is given twice, and takes one value")
     return parameters
+
+
+def _check_encoding(url: str) -> None:
+    try:
+        unquote(url, errors="strict")
+    except UnicodeDecodeError:
+        raise CooccurError("the query is not percent-encoded UTF-8") from None
 
 
 def _from_body(kind: type[Parameters], body: bytes) -> Parameters:

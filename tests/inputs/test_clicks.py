@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from stream_app.core.ids import FINE, ROUNDED, tidy
+from stream_app.core.ids import FINE, ROUNDED, spelled, tidy
 from stream_app.core.texts import Texts
 from stream_app.errors import CooccurError
 from stream_app.inputs.tally import MEANINGS, Tally, Verdict
@@ -20,7 +20,7 @@ def test_ids_have_one_spelling():
     changed |= {"1.000000000000000000e+01": "10", "9007199254740991.0": "9007199254740991"}
     changed |= {" 7.0 ": "7", "0.0": "0", "-3.0": "-3", "9007199254740993.0": "9007199254740993"}
     texts, kinds = tidy(Texts.of([*same, *changed]))
-    assert texts.tolist() == [*same, *changed.values()]
+    assert texts.tolist() == [*same, *changed.values()] == [*map(spelled, [*same, *changed])]
     assert set(kinds) == {FINE}
 
 
@@ -35,11 +35,12 @@ def test_ids_that_a_float_may_have_rounded():
         "1.2345678901234568E17",
     ]
     assert tidy(Texts.of(texts))[1].tolist() == [ROUNDED] * len(texts)
+    assert [*map(spelled, texts)] == texts
 
 
 def test_trimming_is_pythons():
     texts = [f"{chr(code)}x{chr(code)}" for code in range(sys.maxunicode // 16) if not 0xD800 <= code <= 0xDFFF]
-    assert tidy(Texts.of(texts))[0].tolist() == [text.strip() for text in texts]
+    assert tidy(Texts.of(texts))[0].tolist() == [text.strip() for text in texts] == [*map(spelled, texts)]
 
 
 def test_placeholders_are_rejected(read):

@@ -5,6 +5,7 @@ import pytest
 
 from stream_app.engine.query import MAX_K
 from stream_app.engine.recommend import MAX_BASKET
+from stream_app.web import views
 from stream_app.web.client import Client
 from stream_app.web.views import MOST_HEAVY_QUERIES
 
@@ -33,12 +34,22 @@ def test_pairs_items_and_status(site):
 
 
 @pytest.mark.parametrize(
-    "item", ["https://a.example/p?id=7&x=a+b%20c#top", "чай 茶 🍵", "a\"b'c\\d", "007", "x" * 2048]
+    "item", ["https://a.example/p?id=7&x=a+b%20c#top", "чай 茶 🍵 \ufffd", "a\"b'c\\d", "007", "x" * 2048]
 )
 def test_an_item_travels_unchanged(start, item):
     site = start().fill([[item, "7"]])
     assert ranked(site.get("/v1/top", item=item)) == [("7", 1)]
     assert ranked(site.get("/v1/top", item="7")) == [(item, 1)]
+
+
+def test_the_replies_used_last_are_kept_within_their_budget(site, monkeypatch):
+    asked, ask = [], site.model.ask
+    monkeypatch.setattr(site.model, "ask", lambda number, what: asked.append(what.top.item) or ask(number, what))
+    monkeypatch.setattr(site.model, "epoch", lambda: "unchanged")
+    monkeypatch.setattr(views, "_RECENT_BYTES", 600)  # room for two
+    for item in "abacab":
+        assert site.get("/v1/top", item=item).json["item"] == item
+    assert asked == list("abcb")
 
 
 def test_a_bad_parameter_is_refused_with_its_cause(site):
