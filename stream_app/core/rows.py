@@ -54,15 +54,12 @@ def row_starts(words: Array) -> Array:
 
 
 @brief
-def with_key(blocks: bytes, key: int) -> tuple[Array, int]:
-    """The rows of one key, and how many they are."""
+def with_key(blocks: bytes, key: int) -> tuple[Array, Array]:
+    """The rows of one key, and where they start."""
     words = np.frombuffer(blocks, np.int32)
-    found, end, count, at = np.empty(len(words), np.int32), 0, 0, 0
-    while at < len(words):
-        if words[at] == key:
-            end, count = copy(words, at, found, end, HEADER + words[at + 1]), count + 1
-        at += HEADER + words[at + 1]
-    return found[:end], count
+    found = row_starts(words)
+    taken = _take_rows(words, found[words[found] == key])
+    return taken, row_starts(taken)
 
 
 @kernel

@@ -76,8 +76,8 @@ class Table:
 
     def row(self, key: int) -> Array:
         """One key's row, or no words."""
-        words, count = rows.with_key(b"".join([run.block_with(key) for run in self.runs]), key)
-        return words if count < 2 else self.combine(words, rows.row_starts(words))
+        words, starts = rows.with_key(b"".join([run.block_with(key) for run in self.runs]), key)
+        return words if len(starts) < 2 else self.combine(words, starts)
 
     def scan(self, keys: Array | None = None) -> Iterator[Array]:
         """Every row, or those of some ascending keys, in key order and in slices of bounded size."""
