@@ -34,8 +34,7 @@ def restore(
     file: Path, state: Path | None, broker: str | None, app: str | None, partitions: int | None, memory: int
 ) -> None:
     """Recount a backup into an empty directory or a new app."""
-    if (place := options.one_of(state=state, broker=broker)) == "broker" and not app:
-        raise click.UsageError("--broker needs --app.")
+    place = options.one_of(state=state, broker=broker)
 
     from stream_app.engine.backup import BackupFile
     from stream_app.engine.embedded import Embedded

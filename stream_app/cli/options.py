@@ -39,10 +39,12 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 def one_of(**places: object) -> str:
     """The name of the one option that says where the model is. A flag wins over the environment."""
     named = [name for name, value in places.items() if value is not None]
-    source = click.get_current_context().get_parameter_source
-    chosen = [name for name in named if source(name) is ParameterSource.COMMANDLINE] or named
+    context = click.get_current_context()
+    chosen = [name for name in named if context.get_parameter_source(name) is ParameterSource.COMMANDLINE] or named
     if len(chosen) != 1:
         raise click.UsageError(f"Say where the model is, with one of {', '.join(f'--{name}' for name in places)}.")
+    if chosen == ["broker"] and not context.params["app"]:
+        raise click.UsageError("--broker needs --app.")
     return chosen[0]
 
 

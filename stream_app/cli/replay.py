@@ -56,8 +56,6 @@ def replay(
     Order does not matter, and clicks that the model has seen change nothing. So after any failure, run it again.
     """
     place = options.one_of(state=state, url=url, broker=broker)
-    if place == "broker" and not app:
-        raise click.UsageError("--broker needs --app.")
 
     from stream_app.engine import replay as engine
     from stream_app.inputs.logs import Logs

@@ -18,6 +18,8 @@ from stream_app.tables.sessions import SessionTable
 
 log = logging.getLogger(__name__)
 
+DISCARDED = "-discarded"  # ends the name of a directory while it is deleted
+
 Table = TypeVar("Table", SessionTable, CountTable)
 
 
@@ -67,7 +69,7 @@ class LocalCopy(Generic[Table]):
     def wipe(self) -> None:
         self.close()
         # Renamed first, so that a crash cannot leave half a database under the real name.
-        discarded = self._path.with_name(f"{self._path.name}-discarded")
+        discarded = self._path.with_name(self._path.name + DISCARDED)
         shutil.rmtree(discarded, ignore_errors=True)
         if self._path.exists():
             shutil.rmtree(self._path.rename(discarded))

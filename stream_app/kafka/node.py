@@ -13,6 +13,7 @@ import msgspec
 from stream_app.engine.shards import Answer, Question, TableName
 from stream_app.errors import Damaged, Unavailable
 from stream_app.inputs.tally import Tally
+from stream_app.kafka.local_copy import DISCARDED
 from stream_app.kafka.log import Partition
 from stream_app.kafka.source_task import SourceTask
 from stream_app.kafka.table_task import CountTask, SessionTask, TableTask
@@ -42,6 +43,10 @@ class Node:
     def __init__(self, context: Context, memory: int, group_timeout: int) -> None:
         self.context, self._memory, self._group_timeout = context, memory, group_timeout
         self.tasks: dict[Partition, Task] = {}  # Replaced, never changed, so that any thread can read it.
+        self._table_tasks: dict[str, type[SessionTask | CountTask]] = {
+            context.topics.clicks: SessionTask,
+            context.topics.pairs: CountTask,
+        }
         self.posted = Tally()  # of clicks that came over HTTP
         self._has_joined, self._ticked_at = False, time.monotonic()
         self._running: dict[Partition, asyncio.Task[None]] = {}  # also those that are still closing
@@ -64,8 +69,8 @@ class Node:
         self.context.batch_bytes = min(max(share, _BATCH_BYTES.start), _BATCH_BYTES.stop)
 
     def _start(self, partition: Partition) -> Task:
-        kinds: dict[str, type[Task]] = {self.context.topics.clicks: SessionTask, self.context.topics.pairs: CountTask}
-        task, before = kinds.get(partition.topic, SourceTask)(self.context, partition), self._running.get(partition)
+        kind = self._table_tasks.get(partition.topic) or SourceTask
+        task, before = kind(self.context, partition), self._running.get(partition)
 
         async def run() -> None:
             if before:
@@ -110,15 +115,13 @@ class Node:
 
     def _delete_lost_partitions(self) -> None:
         """On the event loop, so that none can be assigned here meanwhile."""
-        in_use = {
-            f"{'sessions' if partition.topic == self.context.topics.clicks else 'counts'}-{partition.number}"
-            for partition, running in self._running.items()
-            if not running.done() and partition.topic in (self.context.topics.clicks, self.context.topics.pairs)
-        }
-        for path in (*self.context.state.glob("sessions-[0-9]*"), *self.context.state.glob("counts-[0-9]*")):
-            is_unused = path.name.removesuffix("-discarded") not in in_use
-            if is_unused and time.time() - path.stat().st_mtime > LOST_PARTITION_SECONDS:
-                shutil.rmtree(path, ignore_errors=True)
+        busy = [partition for partition, running in self._running.items() if not running.done()]
+        for topic, kind in self._table_tasks.items():
+            in_use = {kind.directory_name(partition.number) for partition in busy if partition.topic == topic}
+            for path in self.context.state.glob(kind.directory_name("[0-9]*")):
+                is_unused = path.name.removesuffix(DISCARDED) not in in_use
+                if is_unused and time.time() - path.stat().st_mtime > LOST_PARTITION_SECONDS:
+                    shutil.rmtree(path, ignore_errors=True)
 
     def fault(self) -> str | None:
         for partition, task in self.tasks.items():

@@ -48,9 +48,13 @@ class TableTask(Task, Generic[Table]):
 
     def __init__(self, context: Context, partition: Partition) -> None:
         super().__init__(context, partition)
-        path, start = context.state / f"{self.stage}-{partition.number}", Place(context.identity.id, partition)
+        path, start = context.state / self.directory_name(partition.number), Place(context.identity.id, partition)
         self.local: LocalCopy[Table] = LocalCopy(path, start, self.load)
         self._uploading: asyncio.Task[Snapshot] | None = None
+
+    @classmethod
+    def directory_name(cls, number: int | str) -> str:
+        return f"{cls.stage}-{number}"
 
     @abstractmethod
     def load(self, version: Version) -> Table: ...

@@ -72,3 +72,10 @@ def test_damage_to_any_file_is_reported_or_harmless(state, tmp_path):
             except CooccurError as error:
                 reported += isinstance(error, Damaged)
     assert reported
+
+
+def test_a_directory_that_cannot_be_written_is_named(state):
+    (state / "rocksdict-config.json").unlink()
+    (state / "rocksdict-config.json").mkdir()  # Permissions would not stop root.
+    with pytest.raises(CooccurError, match=f"cannot open {state}, which must be writable"):
+        Embedded.read(state)
