@@ -5,6 +5,7 @@ The seed fixes the faults and their order. It cannot fix how processes interleav
 
 import argparse
 import math
+import os
 import random
 import secrets
 import shutil
@@ -155,7 +156,7 @@ class Chaos:
     def _copy_a_directory(self):
         worker = self._any_worker()
         with self._paused(worker):
-            time.sleep(0.2)  # A signal takes a moment to stop every thread.
+            os.waitpid(worker.process.pid, os.WUNTRACED)  # A thread that waits for the disk is slow to stop.
             shutil.rmtree(self._old_copy, ignore_errors=True)
             shutil.copytree(worker.state, self._old_copy)
 

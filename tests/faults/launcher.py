@@ -36,7 +36,8 @@ class Traps:
 
     def set(self, step, action="kill", skip=0):
         """`action` names one of ACTIONS. It happens once the step has been passed `skip` times."""
-        (self.directory / f"{step}.sprung").unlink(missing_ok=True)
+        for left in step, f"{step}.sprung":
+            (self.directory / left).unlink(missing_ok=True)
         (self.directory / "next").write_text(f"{action} {skip}")
         (self.directory / "next").rename(self.directory / step)
 
@@ -104,10 +105,11 @@ def reach(step):
         _passes[step] = _passes.get(step, 0) + 1
         if _passes[step] <= int(skip):
             return
+        # The link is the claim, so a trap is not lost if another thread kills the process between these two lines.
+        _file(f"{step}.sprung").symlink_to(str(os.getpid()))
         _file(step).unlink()
-    except FileNotFoundError:
+    except (FileNotFoundError, FileExistsError):
         return
-    _file(f"{step}.sprung").symlink_to(str(os.getpid()))
     ACTIONS[action](_file(f"{step}.sprung"))
 
 
