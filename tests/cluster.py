@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from stream_app.errors import CooccurError
@@ -128,8 +128,16 @@ class Kafka:
         return self.admin.list_topics(timeout=5).topics
 
     def create(self, topic, partitions=3, **config):
-        self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
-        eventually(lambda: topic in self.topics())
+        """Returns once its leaders answer: a producer that has to retry can change the order of its records."""
+
+        def is_created():
+            error = self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].exception()
+            # A broker that wakes from a pause counts as absent for a moment.
+            assert not error or error.args[0].code() == KafkaError.INVALID_REPLICATION_FACTOR, error
+            return not error
+
+        eventually(is_created)
+        eventually(lambda: topic in self.topics() and [self.bounds(topic, number) for number in range(partitions)])
         return topic
 
     def config(self, topic):
