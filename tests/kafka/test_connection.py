@@ -100,7 +100,7 @@ def test_workers_that_log_in_in_different_ways_share_one_app(broker, app, tmp_pa
 )
 def test_a_failed_login_is_one_line_with_no_secret(broker, tmp_path, change, cause):
     where = "--broker", broker.sasl, "--app", "a", "--topic", "t", "--state", tmp_path / "state"
-    line = refusal("worker", *where, env=broker.login(**change))
+    line = refusal("worker", *where, "--port", 0, env=broker.login(**change))
     assert line.startswith(f"cannot use Kafka at {broker.sasl}: ") and cause in line
     assert "sesame" not in line
 

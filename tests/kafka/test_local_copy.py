@@ -15,7 +15,7 @@ from stream_app.tables.sessions import SessionTable
 from tests.faults.chaos import damage
 from tests.recount import random_clicks
 
-IDENTITY, PARTITION = Identity.create(Wanted().settle()), Partition("app-clicks", 0)
+IDENTITY, PARTITION = Identity("1" * 16, Wanted().settle(), key=bytes(range(32))), Partition("app-clicks", 0)
 
 
 def opened(path, model=IDENTITY.id, partition=PARTITION):

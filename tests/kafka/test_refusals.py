@@ -13,6 +13,7 @@ from tests.recount import counts_in, random_clicks, recount
 def test_a_broker_that_is_not_there(tmp_path):
     port = free_port()
     worker = "worker", "--broker", f"127.0.0.1:{port}", "--app", "a", "--topic", "t", "--state", tmp_path / "state"
+    worker += "--port", 0
     assert refusal(*worker) == f"cannot use Kafka at 127.0.0.1:{port}: Connection refused"
     with socket.create_server(("127.0.0.1", port)):
         assert "no answer in PLAINTEXT; is it a broker" in refusal(*worker)
@@ -20,7 +21,7 @@ def test_a_broker_that_is_not_there(tmp_path):
 
 
 def test_a_missing_topic_and_a_name_that_is_taken(app, kafka, tmp_path):
-    worker = "worker", *app.where, "--state", tmp_path / "state", "--topic"
+    worker = "worker", *app.where, "--port", 0, "--state", tmp_path / "state", "--topic"
     assert refusal(*worker, "typo") == f"there is no topic typo at {kafka.address}; create it, or check --topic"
     theirs = kafka.create(f"{app.name}-clicks")
     assert refusal(*worker, app.topic).startswith(f"--app {app.name} needs the topic name {theirs} for itself")
@@ -29,7 +30,8 @@ def test_a_missing_topic_and_a_name_that_is_taken(app, kafka, tmp_path):
 
 
 def test_a_wrong_first_backfill_is_redone_after_a_reset(app, kafka, tmp_path):
-    wrong, live = random_clicks(1, 300), random_clicks(2, 300)
+    # Users are placed by a random key, so it takes many to be sure of some in partition 0.
+    wrong, live = random_clicks(1, 1000, users=100), random_clicks(2, 300)
     app.produce(live)
     succeeds("replay", write_clicks(tmp_path / "wrong.jsonl", wrong), *app.where, "--session-gap", "1m")
     other = "worker", *app.where, "--topic", app.topic, "--port", 0, "--state"
