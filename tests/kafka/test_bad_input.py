@@ -1,8 +1,10 @@
 """Whatever a topic holds costs bounded time and memory, and its neighbours are counted."""
 
 import os
+import re
 import sys
 import time
+from pathlib import Path
 
 from stream_app.settings import DEFAULT_MEMORY
 from tests.cluster import eventually
@@ -21,9 +23,11 @@ BAD = [
 
 
 def peak_memory(worker):
-    """In bytes. It ends the worker."""
+    """In bytes. It may end the worker."""
+    if sys.platform == "linux":  # Its ru_maxrss starts at the peak of the parent, which has run other tests.
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.process.pid}/status").read_text())[1])
     worker.process.kill()
-    return os.wait4(worker.process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return os.wait4(worker.process.pid, 0)[2].ru_maxrss
 
 
 def test_bad_messages_are_counted_by_reason_and_a_million_clicks_of_one_user_are_left_out(new_app):

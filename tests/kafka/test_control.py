@@ -73,4 +73,5 @@ def test_hidden_items_and_the_catalog_reach_every_partition_and_forgotten_users_
     shutil.rmtree(first.state)
     assert first.start().settled(workers=1)["forgotten"] == 1
     check(first)
+    first.stop()  # Else RocksDB could delete a file that is about to be read.
     assert not any(b"private" in file.read_bytes() for file in first.state.rglob("*") if file.is_file())
