@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -79,7 +80,7 @@ def status(worker):
 
 def start_prometheus(containers, workers):
     directory = containers.app.directory
-    config = (DEPLOY / "prometheus.yml").read_text().replace("15s", "500ms")
+    config = (DEPLOY / "prometheus.yml").read_text().replace("15s", "1s")
     for published, worker in zip((6066, 6067), workers, strict=True):
         config = config.replace(f':{published}"', f':{worker.port}"')
     (directory / "prometheus.yml").write_text(config)
@@ -123,10 +124,11 @@ def test_compose_counts_its_shop_and_prometheus_scrapes_it(containers):
 
     containers.until(lambda: values("cooccur_model_sessions") == [status(workers[0])["sessions"]] * 2)
     containers.until(lambda: values("job:cooccur_accepted_clicks:max") == [status(workers[0])["accepted"]])
-    assert values('count(sum by (stage) (cooccur_commit_seconds_count{stage!="embedded"}))') == [3]
+    # A scrape that takes longer than its short interval hides every series until the next one.
+    containers.until(lambda: values('count(sum by (stage) (cooccur_commit_seconds_count{stage!="embedded"}))') == [3])
     # Every metric that an alert reads is one that workers report.
     for metric in set(re.findall(r"(?<![:\w])cooccur_\w+(?![:\w*])", (DEPLOY / "alerts.yml").read_text())):
-        assert values(metric), metric
+        eventually(partial(values, metric), explain=partial(str, metric))
     passes(program("promtool"), "check", "metrics", stdin=workers[0].get("/metrics", bearer(READ)).body.decode())
 
 

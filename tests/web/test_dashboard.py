@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from urllib.parse import quote
 
 import pytest
@@ -30,7 +31,7 @@ AWKWARD = [
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(compiled):
     path = program(os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     names = "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
@@ -174,14 +175,15 @@ def test_it_says_what_it_waits_for_and_recovers(page, site, monkeypatch):
 
 
 def test_it_does_not_mine_again_with_every_status(page, site):
-    asked = []
+    asked, started = [], time.monotonic()
     page.on("request", lambda request: asked.append(request.url.partition("/v1/")[2]))
     page.goto(f"{site.url}/#/rules")
     for more in range(1, 3):
         site.fill([["tea", "milk"]], prefix=f"more-{more}")
         expect(tile(page, "Sessions")).to_have_text(str(10 + more))
     expect(page.locator("tbody tr").first).to_be_visible()
-    assert sum(query.startswith("rules") for query in asked) == 1
+    rests = (time.monotonic() - started) // 15  # LEAST_REST_MS in rules.js
+    assert 1 <= sum(query.startswith("rules") for query in asked) <= 1 + rests
     assert {query for query in asked if query.startswith("status")} == {"status?pairs=false"}
 
 
