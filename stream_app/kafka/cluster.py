@@ -16,7 +16,8 @@ from stream_app.engine.shards import Answer, Flow, Question, Shards
 from stream_app.errors import CooccurError, Unavailable
 from stream_app.inputs.tally import Tally
 from stream_app.kafka.admin import Admin
-from stream_app.kafka.connection import BROKER_ERRORS, describe
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
+from stream_app.kafka.connection import describe
 from stream_app.kafka.faust_app import FaustGroup
 from stream_app.kafka.log import Log, Partition
 from stream_app.kafka.node import Node, Report

@@ -1,7 +1,6 @@
 """How to reach the brokers. Secrets come from the environment, so that they are in no command line or log."""
 
 import asyncio
-import logging
 import os
 import ssl
 import time
@@ -14,32 +13,21 @@ from aiokafka.client import AIOKafkaClient
 from aiokafka.conn import collect_hosts, create_conn
 
 from stream_app.errors import CooccurError
+from stream_app.kafka import aiokafka_fixes
+
+aiokafka_fixes.apply()
 
 Result = TypeVar("Result")
 
 # Every broker call has this deadline, since aiokafka retries some for ever. Computation has none.
 DEADLINE_SECONDS = 30
 
-BROKER_ERRORS = (errors.KafkaError, TimeoutError, ConnectionError)
 # A broker that wakes from a pause answers for a moment with no broker listed, which aiokafka asserts cannot happen.
 NO_BROKER_YET = "the cluster lists no broker yet"
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _PROBE_SECONDS = 5
-
-
-def _is_not_from_kafka(record: logging.LogRecord) -> bool:
-    """A closed client or a cancelled call leaves requests that nobody awaits. Their caller has said what matters."""
-    _, error, traceback = record.exc_info or (None, None, None)
-    outermost = traceback.tb_frame.f_globals["__name__"] if traceback else ""
-    return not isinstance(error, BROKER_ERRORS) and not outermost.startswith("aiokafka.")
-
-
-# On the logger and not on a loop, since Faust runs the group's consumer on a loop of its own.
-logging.getLogger("asyncio").addFilter(_is_not_from_kafka)
-# It warns of every retry. What it cannot mend is raised, and told in one line.
-logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 
 def _setting(name: str) -> str | None:
@@ -108,6 +96,9 @@ class Connection:
             except (OSError, errors.KafkaError) as error:
                 causes.append(f"{host}:{port}: {self._explained(error)}")
         raise CooccurError(f"cannot use Kafka at {'; '.join(sorted(causes))}")
+
+    def failure(self, error: BaseException) -> str:
+        return f"Kafka at {self.brokers} failed: {describe(error)}"
 
     def _explained(self, error: Exception) -> str:
         if isinstance(error, errors.SaslAuthenticationFailed | errors.UnsupportedSaslMechanismError):

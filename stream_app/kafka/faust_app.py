@@ -21,6 +21,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from stream_app.errors import CooccurError
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
 from stream_app.kafka.assignment import spread
 from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe
 from stream_app.kafka.log import Partition
@@ -59,6 +60,13 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         consumer = self._ensure_consumer()
         consumer.pause(*consumer.assignment())  # The tasks do the fetching.
         await super().on_partitions_assigned(assigned, generation_id)
+
+    def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None:
+        pass  # It would print a traceback. `FaustGroup.run` gives the cause.
+
+    def _start_thread(self) -> None:
+        with suppress(Exception):  # As above.
+            super()._start_thread()
 
     async def poll(self) -> None:
         """It shows that the worker is alive, and raises what the group coordinator has to say."""
@@ -189,15 +197,25 @@ class FaustGroup:
     async def run(self, url: str) -> None:
         """Join the group as the worker at `url`. Returns only if Faust has crashed."""
         self._app.conf.canonical_url = url
-        starting = asyncio.ensure_future(self._app.start())
+        # Side by side, since a poll of a consumer that has crashed may never end.
+        jobs = [asyncio.ensure_future(job) for job in (self._app.start(), self._keep_polling())]
         try:
-            while not self._app.should_stop and not (starting.done() and starting.exception()):
+            failures: list[BaseException] = []
+            while not self._app.should_stop and not failures:
                 await asyncio.sleep(1)
-                await self._poll()
-            reason = self._app.crash_reason or (starting.exception() if starting.done() else None)
-            self.fault = f"the Faust app has stopped: {reason!r}"
+                failures = [error for job in jobs if job.done() and (error := job.exception())]
+            reason = self._app.crash_reason or next(iter(failures), None)
+            if isinstance(reason, BROKER_ERRORS):
+                self.fault = self._context.connection.failure(reason)
+            else:
+                self.fault = f"the Faust app has stopped: {reason!r}"
         finally:
-            await stop(starting)
+            await asyncio.gather(*map(stop, jobs))
+
+    async def _keep_polling(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            await self._poll()
 
     async def _poll(self) -> None:
         try:

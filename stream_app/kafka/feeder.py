@@ -9,7 +9,8 @@ from stream_app.core.messages import SessionMessage
 from stream_app.errors import CooccurError
 from stream_app.inputs.tally import Tally
 from stream_app.kafka.admin import Admin
-from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe, patiently
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
+from stream_app.kafka.connection import Connection, patiently
 from stream_app.kafka.publisher import Publisher
 from stream_app.kafka.topics import App, Topics
 from stream_app.settings import Identity, Wanted
@@ -22,7 +23,7 @@ def explained(connection: Connection) -> Iterator[None]:
     try:
         yield
     except BROKER_ERRORS as error:
-        raise CooccurError(f"Kafka at {connection.brokers} failed: {describe(error)}") from None
+        raise CooccurError(connection.failure(error)) from None
 
 
 class Feeder:

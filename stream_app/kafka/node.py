@@ -48,7 +48,7 @@ class Node:
             context.topics.pairs: CountTask,
         }
         self.posted = Tally()  # of clicks that came over HTTP
-        self._has_joined, self._ticked_at = False, time.monotonic()
+        self._has_joined, self._is_closed, self._ticked_at = False, False, time.monotonic()
         self._running: dict[Partition, asyncio.Task[None]] = {}  # also those that are still closing
         self._pins: dict[str, tuple[dict[Partition, Any], float]] = {}
 
@@ -57,6 +57,8 @@ class Node:
 
     def assign(self, assigned: set[Partition], missed_a_generation: bool) -> None:
         """Partitions that stay here carry on as they are."""
+        if self._is_closed:  # New tasks would fence the workers that take over.
+            return
         for lost in self.tasks.keys() - assigned:
             self._running[lost].cancel()
         tasks = {partition: self.tasks.get(partition) or self._start(partition) for partition in sorted(assigned)}
@@ -91,7 +93,7 @@ class Node:
             task.catch_up_again()
 
     async def close(self) -> None:
-        owned, self.tasks = self.tasks, {}
+        owned, self.tasks, self._is_closed = self.tasks, {}, True
         closing = [running for partition, running in self._running.items() if partition not in owned]
         await asyncio.gather(*(stop(self._running[partition]) for partition in owned))
         await asyncio.gather(*closing, return_exceptions=True)

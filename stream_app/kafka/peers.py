@@ -130,8 +130,7 @@ class Peers:
         except (aiohttp.ClientError, TimeoutError):
             raise Unavailable(f"the worker at {url} does not answer; if it is running, check its --advertise") from None
         finally:
-            if not calling.done():
-                await stop(calling)
+            await stop(calling)
 
     async def _post(self, url: str, packed: bytes) -> bytes:
         async with self._session.post(url + _PATH, data=packed, allow_redirects=False) as response:

@@ -16,7 +16,8 @@ from stream_app.codec import pack, unpack
 from stream_app.core.messages import CountMessage, SessionMessage
 from stream_app.errors import CooccurError, Damaged
 from stream_app.kafka import snapshots
-from stream_app.kafka.connection import BROKER_ERRORS, describe
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
+from stream_app.kafka.connection import describe
 from stream_app.kafka.local_copy import LocalCopy, Place, Table
 from stream_app.kafka.log import Fetched, Log, Partition
 from stream_app.kafka.records import Record, messages_in, records_of

@@ -16,7 +16,8 @@ from aiokafka import errors
 
 from stream_app.errors import CooccurError
 from stream_app.inputs.messages import MessageReader
-from stream_app.kafka.connection import BROKER_ERRORS, Connection, describe
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
+from stream_app.kafka.connection import Connection, describe
 from stream_app.kafka.log import Fetched, Log, Partition
 from stream_app.kafka.topics import Topics
 from stream_app.settings import Identity

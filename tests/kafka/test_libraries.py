@@ -4,6 +4,8 @@ import asyncio
 import gc
 import inspect
 import re
+import socket
+import struct
 from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,13 +14,15 @@ import pytest
 import uvloop
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
+from aiokafka.conn import create_conn
+from aiokafka.protocol.admin import ApiVersionRequest
 from faust.assignor import partition_assignor
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 
 import stream_app.kafka
-from stream_app.errors import CooccurError
-from stream_app.kafka import faust_app
+from stream_app.errors import CooccurError, Unavailable
+from stream_app.kafka import faust_app, peers
 from stream_app.kafka.admin import Admin
 from stream_app.kafka.connection import Connection
 from stream_app.kafka.log import Partition
@@ -28,17 +32,22 @@ from stream_app.kafka.topics import Topics
 from tests.cluster import free_port
 
 
-def test_private_attributes_are_touched_in_two_files_only():
+def test_private_attributes_are_touched_in_three_files_only():
     sources = {path.name: path.read_text() for path in Path(stream_app.kafka.__file__).parent.glob("*.py")}
     reaching_in = re.compile(r"(?<!\bself)(?<!\bstill)(?<!\bos)\._[a-z]")
-    assert {name for name, source in sources.items() if reaching_in.search(source)} == {"faust_app.py", "sender.py"}
+    touching = {name for name, source in sources.items() if reaching_in.search(source)}
+    assert touching == {"faust_app.py", "sender.py", "aiokafka_fixes.py"}
     assert {name for name, source in sources.items() if re.search(r"(import|from) faust", source)} == {"faust_app.py"}
 
 
 @pytest.mark.parametrize(
     "ours, theirs, names",
     [
-        (faust_app._ConsumerThread, driver.AIOKafkaConsumerThread, ["on_partitions_assigned"]),
+        (
+            faust_app._ConsumerThread,
+            driver.AIOKafkaConsumerThread,
+            ["on_partitions_assigned", "on_crash", "_start_thread"],
+        ),
         (faust_app._Consumer, driver.Consumer, ["_new_consumer_thread", "seek_to_committed", "verify_event_path"]),
         (faust_app._Consumer, driver.Consumer, ["getmany"]),
         (faust_app._NoTables, TableManager, ["on_start"]),
@@ -83,6 +92,64 @@ def test_of_errors_that_nobody_awaits_only_kafka_s_stay_out_of_the_log(tmp_path,
         loop.run_until_complete(asyncio.wait([loop.create_task(fail())]))
         gc.collect()
     assert (error.__name__ in caplog.text) == is_logged
+
+
+@pytest.mark.parametrize("turns", range(5))
+def test_a_send_just_after_a_reset_is_a_broker_error(kafka, turns):
+    async def send_after_reset():
+        with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(broker) as upstream:
+            listener.setblocking(False)
+            connecting = asyncio.create_task(create_conn(*listener.getsockname()))
+            client, _ = await asyncio.get_running_loop().sock_accept(listener)
+            await relay_one_message(client, upstream)
+            await relay_one_message(upstream, client)
+            connection = await connecting
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            client.close()
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            await connection.send(ApiVersionRequest())
+
+    async def relay_one_message(source, target):
+        source.setblocking(True)
+        size = await asyncio.to_thread(source.recv, 4, socket.MSG_WAITALL)
+        target.sendall(size + source.recv(int.from_bytes(size), socket.MSG_WAITALL))
+
+    broker = tuple(kafka.address.split(":"))
+    with pytest.raises(errors.KafkaConnectionError):
+        uvloop.run(send_after_reset())
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_broker_that_is_lost_before_faust_starts_is_one_line(tmp_path, capfd):
+    async def fault():
+        group = new_group(tmp_path)
+        await group.run("http://127.0.0.1:1")
+        await group.leave()
+        return group.fault
+
+    assert re.match(r"Kafka at \S+ failed: ", asyncio.run(fault()))
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_peer_that_dies_during_a_long_call_leaves_nothing_in_the_log(caplog, monkeypatch):
+    monkeypatch.setattr(peers, "_PROBE_AFTER_SECONDS", 0.01)
+
+    async def call():
+        held, caller = asyncio.Queue(), peers.Peers(None)
+        server = await asyncio.start_server(lambda _, writer: held.put_nowait(writer), "127.0.0.1", 0)
+        calling = asyncio.create_task(caller.call(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", b""))
+        call_and_probe = await held.get(), await held.get()
+        server.close()
+        for writer in call_and_probe:
+            writer.transport.abort()
+        with pytest.raises(Unavailable, match="does not answer"):
+            await calling
+        await caller.close()
+
+    asyncio.run(call())
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 def test_an_agent_that_takes_nothing_is_reported(tmp_path, monkeypatch):

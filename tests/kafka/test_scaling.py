@@ -1,5 +1,6 @@
 """What moves, what is read again, and what the internal topics hold."""
 
+import asyncio
 import os
 import random
 import re
@@ -49,6 +50,13 @@ def test_the_copy_of_a_lost_partition_is_deleted_after_a_while(tmp_path):
         os.utime(tmp_path / name, 2 * (time.time() - age * LOST_PARTITION_SECONDS,))
     node._delete_lost_partitions()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["counts-0", "faust", "sessions-1"]
+
+
+def test_a_stopping_worker_takes_no_partition(tmp_path):
+    node = Node(SimpleNamespace(state=tmp_path, topics=Topics("app")), DEFAULT_MEMORY, 10)
+    asyncio.run(node.close())
+    node.assign({Partition("app-pairs", 0)}, False)
+    assert node.tasks == {}
 
 
 def restored(worker):
