@@ -13,10 +13,11 @@ from aiokafka.protocol.admin import (
     DeleteTopicsRequest,
     DescribeGroupsRequest,
 )
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_app.errors import CooccurError
+from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
 from stream_app.kafka.connection import DEADLINE_SECONDS, NO_BROKER_YET, Connection, raise_for
 from stream_app.kafka.log import Partition
 
@@ -30,9 +31,16 @@ class Shape(NamedTuple):
     replicas: int
 
 
+class Member(NamedTuple):
+    group: str
+    generation: int
+    id: str
+
+
 class Admin:
     def __init__(self, connection: Connection) -> None:
         self._client = connection.client()
+        self._committing_to: int | None = None  # the coordinator, while it takes commits
 
     async def __aenter__(self) -> Self:
         await self._client.bootstrap()
@@ -117,3 +125,18 @@ class Admin:
         _, offset, text, code = reply.topics[0][1][0]
         raise_for(code, partition)
         return offset, text or ""
+
+    async def commit(self, member: Member, partition: Partition, offset: int, text: str) -> None:
+        """Not by aiokafka's consumer. A commit that races a rebalance makes that join again under a new id,
+        and the whole group then waits for the old id to time out."""
+        offsets = [(partition.topic, [(partition.number, offset, text)])]
+        request = OffsetCommitRequest(*member, OffsetCommitRequest.DEFAULT_RETENTION_TIME, offsets)
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                if self._committing_to is None:
+                    self._committing_to = await self._coordinator(member.group)
+                reply = await self._send(request, self._committing_to)
+            raise_for(reply.topics[0][1][0][1], partition)
+        except BROKER_ERRORS:
+            self._committing_to = None
+            raise

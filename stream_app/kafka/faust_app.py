@@ -11,8 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition, errors
-from aiokafka.structs import OffsetAndMetadata
+from aiokafka import errors
 from faust.assignor import partition_assignor
 from faust.auth import SASLCredentials, SSLCredentials
 from faust.tables import TableManager
@@ -21,6 +20,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from stream_app.errors import CooccurError
+from stream_app.kafka.admin import Admin, Member
 from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
 from stream_app.kafka.assignment import spread
 from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe
@@ -72,13 +72,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         """It shows that the worker is alive, and raises what the group coordinator has to say."""
         await self.call_thread(self._ensure_consumer().getmany, timeout_ms=0)
 
-    async def commit_offset(self, partition: Partition, offset: int, text: str) -> None:
-        async def commit() -> None:
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                await self._ensure_consumer().commit({TopicPartition(*partition): OffsetAndMetadata(offset, text)})
-
-        # Not by `call_thread`, whose few workers would all be stuck in commits while the broker is down.
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(commit(), self.thread_loop))
+    @property
+    def member_id(self) -> str:
+        return str(self._ensure_consumer()._coordinator.member_id)
 
 
 class _Consumer(driver.Consumer):  # type: ignore[misc]
@@ -137,6 +133,9 @@ class _Boot(faust.App.BootStrategy):  # type: ignore[misc]
 class _App(faust.App):  # type: ignore[misc]
     BootStrategy = _Boot
 
+    def _on_rebalance_when_stopped(self) -> None:
+        pass  # It would drop the consumer without leaving the group, whose other workers would wait for the timeout.
+
 
 class FaustGroup:
     """`on_assigned` is told this worker's partitions, and whether it has missed a generation of the group."""
@@ -144,11 +143,13 @@ class FaustGroup:
     def __init__(
         self,
         context: Context,
+        admin: Admin,
         sources: Sequence[str],
         timeout: int,
         on_assigned: Callable[[set[Partition], bool], None],
     ) -> None:
-        self._on_assigned, self._generation, self._context = on_assigned, 0, context
+        self._on_assigned, self._context, self._admin = on_assigned, context, admin
+        self._member = Member(context.topics.app, 0, "")
         self.owners: dict[Partition, str] = {}
         self.members: list[str] = []  # their URLs, those that stand by included
         self.fault: str | None = None
@@ -190,7 +191,8 @@ class FaustGroup:
             for number in numbers
         }
         self.members = sorted(url.rstrip("/") for url in app.router.external_topics_metadata())
-        missed, self._generation = app.consumer_generation_id != self._generation + 1, app.consumer_generation_id
+        missed = app.consumer_generation_id != self._member.generation + 1
+        self._member = Member(self._member.group, app.consumer_generation_id, app.consumer._thread.member_id)
         self.fault = None
         self._on_assigned({Partition(*tp) for tp in assigned}, missed)
 
@@ -257,10 +259,7 @@ class FaustGroup:
                 await stop(batch.running)
 
     async def commit(self, partition: Partition, offset: int, text: str) -> None:
-        try:
-            await self._app.consumer._thread.commit_offset(partition, offset, text)
-        except errors.IllegalStateError:
-            raise errors.CommitFailedError(f"{partition} has moved") from None
+        await self._admin.commit(self._member, partition, offset, text)
 
 
 async def _agent(stream: Any) -> None:

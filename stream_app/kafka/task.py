@@ -51,7 +51,6 @@ _REFUSALS = (
 )
 # The partition is moving, or a new owner has it. The group will say which.
 _OVERTAKEN = (
-    errors.CommitFailedError,
     errors.IllegalGenerationError,
     errors.OffsetOutOfRangeError,
     errors.ProducerFenced,

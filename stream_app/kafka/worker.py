@@ -84,7 +84,7 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
         threads = ThreadPoolExecutor(THREADS + 1, "fold")  # One more, so that a long merge holds up no other partition.
         context = Context(connection, topics, identity, options.state, reader, threads, options.snapshot_bytes)
         node = Node(context, options.memory, options.group_timeout)
-        context.group = group = FaustGroup(context, options.topics, options.group_timeout, node.assign)
+        context.group = group = FaustGroup(context, admin, options.topics, options.group_timeout, node.assign)
         peers = Peers(node)
         cluster = Cluster(node, group, peers, admin, options.topics)
         opened.push_async_callback(peers.close)

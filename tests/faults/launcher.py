@@ -157,6 +157,7 @@ def trap_kafka():
     from stream_app.kafka.local_copy import LocalCopy
     from stream_app.kafka.log import Log
     from stream_app.kafka.sender import Sender
+    from stream_app.kafka.source_task import SourceTask
     from stream_app.kafka.table_task import CountTask, SessionTask, TableTask
     from stream_app.kafka.topics import App
 
@@ -166,11 +167,16 @@ def trap_kafka():
     def holding(topic):
         return lambda local, *_: local.place.partition.topic.endswith(topic)
 
+    def once_no_other_hangs(*_):
+        _until_released(_file("parsed.sprung"))
+        return True
+
     def is_unfinished(local, table, place):
         return place.unfinished and note("message that spans fetches")
 
     trap(App, "_write", after="model-written")
     trap(App, "_write", before="topics-created", when=lambda app, key, value: not value)
+    trap(SourceTask, "_parse", after="parsed", when=once_no_other_hangs)
     trap(publisher.Publisher, "send", after="keyed")
     trap(SessionTask, "_fold", after="folded")
     trap(SessionTask, "_fold", after="refolding", when=lambda task, fetched: fetched.start < task._mark.emitted_to)

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import faust
 import pytest
 import uvloop
 from aiokafka import errors
@@ -50,6 +51,7 @@ def test_private_attributes_are_touched_in_three_files_only():
         ),
         (faust_app._Consumer, driver.Consumer, ["_new_consumer_thread", "seek_to_committed", "verify_event_path"]),
         (faust_app._Consumer, driver.Consumer, ["getmany"]),
+        (faust_app._App, faust.App, ["_on_rebalance_when_stopped"]),
         (faust_app._NoTables, TableManager, ["on_start"]),
     ],
 )
@@ -63,7 +65,7 @@ def new_group(tmp_path):
     context = SimpleNamespace(
         topics=Topics("app"), connection=Connection.to(f"127.0.0.1:{free_port()}"), state=tmp_path
     )
-    return faust_app.FaustGroup(context, ["source"], 10, lambda *_: None)
+    return faust_app.FaustGroup(context, None, ["source"], 10, lambda *_: None)
 
 
 def test_faust_has_what_the_adapter_calls(tmp_path):

@@ -14,6 +14,7 @@ from stream_app.kafka.node import LOST_PARTITION_SECONDS, Node
 from stream_app.kafka.topics import Topics
 from stream_app.settings import DEFAULT_MEMORY
 from tests.cluster import eventually
+from tests.faults.launcher import Traps
 from tests.recount import counts_in, random_clicks, recount
 
 
@@ -88,6 +89,34 @@ def test_only_partitions_that_arrive_without_a_copy_are_downloaded(app, kafka):
     first.start().settled()
     assert restored(first) == downloads == []
     assert counts_in(first.client) == recount(clicks)
+
+
+def test_commits_in_the_middle_of_a_rebalance_leave_no_ghost_in_the_group(new_app, kafka, tmp_path):
+    def group():
+        return kafka.admin.describe_consumer_groups([app.name])[app.name].result()
+
+    app = new_app().create_topic(8)
+    traps, clicks, patient = Traps(tmp_path / "traps"), random_clicks(3, 1000), ("--group-timeout", 60)
+    committing, slow = app.worker(*patient, **traps.launch()), app.worker(*patient)
+    committing.settled(workers=2)
+    members = {member.member_id for member in group().members}
+    traps.set("parsed", "hang")
+    app.produce(clicks)
+    eventually(lambda: traps.victim("parsed"))
+
+    slow.process.send_signal(signal.SIGSTOP)  # It holds the rebalance open.
+    app.worker(*patient)
+    eventually(lambda: group().state.name == "PREPARING_REBALANCING")
+    time.sleep(1.5)  # Three heartbeats, by which the first worker has asked to join again.
+    traps.release("parsed")
+    time.sleep(0.5)
+    slow.process.send_signal(signal.SIGCONT)
+
+    assert committing.settled(workers=3)["accepted"] == len(clicks)
+    assert eventually(lambda: counts_in(committing.client)) == recount(clicks)
+    after = group()
+    assert (after.state.name, len(after.members)) == ("STABLE", 3)
+    assert members < {member.member_id for member in after.members}
 
 
 def test_internal_topics_follow_the_state_and_not_its_history(app, kafka):
