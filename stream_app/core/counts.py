@@ -17,7 +17,7 @@ from stream_app.core.dictionary import Dictionary
 from stream_app.core.jit import Array, copy, inline, kernel, prefetch
 from stream_app.core.rows import HEADER, even_ranges, row_starts
 
-_SLICE_WORDS = 1 << 21
+_SLICE_WORDS = 1 << 19
 _OWNED, _HELD, _WORK, _SPANS = range(4)
 
 

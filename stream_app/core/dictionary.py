@@ -10,6 +10,7 @@ from stream_app.core.jit import Array, brief, copy, inline, kernel, prefetch
 from stream_app.core.texts import Texts, hash_text, same_bytes
 
 _ID_BITS = 0xFFFFFFFF
+_LARGE = 1 << 17  # texts; from here on, spare room costs more than rehashing
 _SEED = secrets.randbits(62)  # It changes no id, and keeps anyone from choosing texts that all want one slot.
 
 
@@ -59,7 +60,8 @@ class Dictionary:
 
     def _grow(self, next_length: int, still_to_come: int) -> None:
         if self._size + 1 == len(self._offsets):
-            self._offsets = _enlarged(self._offsets, max(_first_capacity(still_to_come), 4 * self._size) + 1)
+            growth = 4 if self._size < _LARGE // 2 else 2
+            self._offsets = _enlarged(self._offsets, max(_first_capacity(still_to_come), growth * self._size) + 1)
             self._slots = _rehash(self._slots, 2 * (len(self._offsets) - 1))
         if (needed := self._offsets[self._size] + next_length) > len(self._data):
             self._data = _enlarged(self._data, 2 * needed + 4096)
@@ -67,7 +69,7 @@ class Dictionary:
 
 def _first_capacity(texts: int) -> int:
     """A power of two that spares a large batch most of its rehashing."""
-    return 1 << min(17, max(6, texts.bit_length()))
+    return min(_LARGE, 1 << max(6, texts.bit_length()))
 
 
 def _enlarged(array: Array, length: int) -> Array:

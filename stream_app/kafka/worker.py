@@ -28,7 +28,7 @@ from stream_app.kafka.peers import Peers
 from stream_app.kafka.task import Context, stop
 from stream_app.kafka.topics import App, Topics
 from stream_app.parallel import THREADS
-from stream_app.settings import Wanted
+from stream_app.settings import LEAST_MEMORY, Wanted
 from stream_app.store.directory import WorkerDirectory
 from stream_app.web import server
 
@@ -81,7 +81,8 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
         reader.warm_up()
         warm_up()
 
-        threads = ThreadPoolExecutor(THREADS + 1, "fold")  # One more, so that a long merge holds up no other partition.
+        # If the budget allows, one more than the cores, so that a long merge holds up no other partition.
+        threads = ThreadPoolExecutor(min(THREADS + 1, options.memory // LEAST_MEMORY), "fold")
         context = Context(connection, topics, identity, options.state, reader, threads, options.snapshot_bytes)
         node = Node(context, options.memory, options.group_timeout)
         context.group = group = FaustGroup(context, admin, options.topics, options.group_timeout, node.assign)

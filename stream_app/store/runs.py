@@ -17,7 +17,7 @@ from stream_app.parallel import ordered_map
 Block = bytes | memoryview
 Combine = Callable[[Array, Array], Array]
 
-_SLICE_WORDS = 1 << 20
+_SLICE_WORDS = 1 << 18
 _PAST_LAST_KEY = 1 << 31
 # Runs count as at least this large, so that a trickle of tiny ones merges early and queries visit few.
 _SMALLEST_RUN_WORDS = 1 << 13
@@ -32,15 +32,18 @@ class RunIndex(msgspec.Struct, frozen=True, array_like=True):
     words: np.ndarray | None
 
 
+def _reader_in_memory(index: RunIndex) -> Callable[[int], Block]:
+    """Not a method of the run: that cycle would keep merged runs in memory until the rare full collection."""
+    assert index.words is not None
+    words, offsets = index.words.data, index.offsets.data
+    return lambda number: words[offsets[number] : offsets[number + 1]]
+
+
 class Run:
     def __init__(self, name: str, index: RunIndex, read_block: Callable[[int], bytes] | None = None) -> None:
         self.name, self.index, self.words = name, index, int(index.offsets[-1])
-        self._firsts, self._lasts, self._offsets = index.firsts.data, index.lasts.data, index.offsets.data
-        self.block: Callable[[int], Block] = read_block or self._block_in_memory
-
-    def _block_in_memory(self, number: int) -> Block:
-        assert self.index.words is not None
-        return self.index.words.data[self._offsets[number] : self._offsets[number + 1]]
+        self._firsts, self._lasts = index.firsts.data, index.lasts.data
+        self.block = read_block or _reader_in_memory(index)
 
     def block_with(self, key: int) -> Block:
         number = bisect_left(self._lasts, key)
@@ -56,7 +59,7 @@ class Run:
         return range(bisect_left(self._lasts, low), bisect_left(self._firsts, high))
 
     def slices(self) -> Iterator[Array]:
-        for low, high in rows.even_ranges(np.diff(self.index.offsets), _SLICE_WORDS // 4):
+        for low, high in rows.even_ranges(np.diff(self.index.offsets), _SLICE_WORDS):
             yield join(map(self.block, range(low, high)))
 
 

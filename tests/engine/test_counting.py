@@ -1,6 +1,8 @@
 """The counts are a function of the set of accepted clicks."""
 
+import gc
 import random
+import weakref
 from itertools import count
 
 import pytest
@@ -132,6 +134,18 @@ def test_verify_finds_counts_that_the_sessions_do_not_give(new_shop, monkeypatch
         shop.add([("u0", "z", 0)])
     reply = shop.query("verify")
     assert (reply["ok"], sorted(reply["examples"])) == (False, ["a", "b", "z"])
+
+
+def test_merged_runs_leave_memory_without_the_cycle_collector(new_shop):
+    shop = new_shop().add(random_clicks(0, 100))
+    first = [weakref.ref(run) for table in shop.shards.load() for run in table.rows.runs]
+    gc.disable()
+    try:
+        for seed in range(1, 10):
+            shop.add(random_clicks(seed, 100))
+        assert [run() for run in first] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_forgetting_also_erases_what_had_expired(new_shop):
