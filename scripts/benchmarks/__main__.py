@@ -6,11 +6,11 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import batch, formats, live, mining, serving
+from benchmarks import batch, formats, live, mining, serving, views
 from benchmarks.inputs import Inputs
 from stream_app.engine.warm_up import warm_up
 
-PARTS = ("replay", "live", "queries", "formats", "mining", "commands", "workloads", "partitions", "scale")
+PARTS = ("replay", "live", "queries", "views", "formats", "mining", "commands", "workloads", "partitions", "scale")
 
 parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
@@ -34,6 +34,7 @@ with TemporaryDirectory(prefix="cooccur-bench-", dir=arguments.scratch) as scrat
         "replay": lambda: batch.replay(inputs),
         "live": lambda: live.backlog(inputs, arguments.flink),
         "queries": lambda: serving.queries(inputs),
+        "views": lambda: views.run(inputs),
         "formats": lambda: formats.run(inputs.scratch),
         "mining": lambda: mining.run(inputs.scratch, arguments.baskets),
         "commands": lambda: batch.commands(inputs),
