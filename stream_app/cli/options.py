@@ -37,7 +37,10 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 def one_of(**places: object) -> str:
-    """The name of the one option that says where the model is. A flag wins over the environment."""
+    """The name of the one option that says where the model is. A flag wins over the environment.
+
+    A broker says so only together with --app.
+    """
     named = [name for name, value in places.items() if value is not None]
     context = click.get_current_context()
     chosen = [name for name in named if context.get_parameter_source(name) is ParameterSource.COMMANDLINE] or named

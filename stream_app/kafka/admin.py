@@ -127,15 +127,14 @@ class Admin:
         return offset, text or ""
 
     async def commit(self, member: Member, partition: Partition, offset: int, text: str) -> None:
-        """Not by aiokafka's consumer. A commit that races a rebalance makes that join again under a new id,
+        """Not by aiokafka's consumer: a commit that races a rebalance makes that consumer rejoin under a new id,
         and the whole group then waits for the old id to time out."""
         offsets = [(partition.topic, [(partition.number, offset, text)])]
         request = OffsetCommitRequest(*member, OffsetCommitRequest.DEFAULT_RETENTION_TIME, offsets)
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                if self._committing_to is None:
-                    self._committing_to = await self._coordinator(member.group)
-                reply = await self._send(request, self._committing_to)
+            if self._committing_to is None:
+                self._committing_to = await self._coordinator(member.group)
+            reply = await self._send(request, self._committing_to)
             raise_for(reply.topics[0][1][0][1], partition)
         except BROKER_ERRORS:
             self._committing_to = None

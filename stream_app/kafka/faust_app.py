@@ -23,7 +23,7 @@ from stream_app.errors import CooccurError
 from stream_app.kafka.admin import Admin, Member
 from stream_app.kafka.aiokafka_fixes import BROKER_ERRORS
 from stream_app.kafka.assignment import spread
-from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe
+from stream_app.kafka.connection import DEADLINE_SECONDS, Connection, describe, patiently
 from stream_app.kafka.log import Partition
 from stream_app.kafka.task import Context, stop
 
@@ -65,7 +65,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         pass  # It would print a traceback. `FaustGroup.run` gives the cause.
 
     def _start_thread(self) -> None:
-        with suppress(Exception):  # As above.
+        with suppress(Exception):  # The thread would print it too.
             super()._start_thread()
 
     async def poll(self) -> None:
@@ -149,7 +149,7 @@ class FaustGroup:
         on_assigned: Callable[[set[Partition], bool], None],
     ) -> None:
         self._on_assigned, self._context, self._admin = on_assigned, context, admin
-        self._member = Member(context.topics.app, 0, "")
+        self._member, self._partitions = Member(context.topics.app, 0, ""), set[Partition]()
         self.owners: dict[Partition, str] = {}
         self.members: list[str] = []  # their URLs, those that stand by included
         self.fault: str | None = None
@@ -193,8 +193,8 @@ class FaustGroup:
         self.members = sorted(url.rstrip("/") for url in app.router.external_topics_metadata())
         missed = app.consumer_generation_id != self._member.generation + 1
         self._member = Member(self._member.group, app.consumer_generation_id, app.consumer._thread.member_id)
-        self.fault = None
-        self._on_assigned({Partition(*tp) for tp in assigned}, missed)
+        self.fault, self._partitions = None, {Partition(*tp) for tp in assigned}
+        self._on_assigned(self._partitions, missed)
 
     async def run(self, url: str) -> None:
         """Join the group as the worker at `url`. Returns only if Faust has crashed."""
@@ -211,6 +211,7 @@ class FaustGroup:
                 self.fault = self._context.connection.failure(reason)
             else:
                 self.fault = f"the Faust app has stopped: {reason!r}"
+                log.error("%s", self.fault, exc_info=reason)
         finally:
             await asyncio.gather(*map(stop, jobs))
 
@@ -259,7 +260,10 @@ class FaustGroup:
                 await stop(batch.running)
 
     async def commit(self, partition: Partition, offset: int, text: str) -> None:
-        await self._admin.commit(self._member, partition, offset, text)
+        if partition not in self._partitions:  # The broker checks only the member and its generation.
+            raise errors.IllegalGenerationError(f"{partition} has moved")
+        member = self._member
+        await patiently(lambda: self._admin.commit(member, partition, offset, text))
 
 
 async def _agent(stream: Any) -> None:

@@ -34,6 +34,7 @@ from stream_app.web import server
 
 log = logging.getLogger(__name__)
 
+_MEMORY_OF_A_THREAD = 200 * 10**6
 _CLOSE_SECONDS = 2
 _STOP_SECONDS = 7  # Docker kills after 10.
 
@@ -81,8 +82,7 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
         reader.warm_up()
         warm_up()
 
-        # If the budget allows, one more than the cores, so that a long merge holds up no other partition.
-        threads = ThreadPoolExecutor(min(THREADS + 1, options.memory // LEAST_MEMORY), "fold")
+        threads = _fold_threads(options.memory)
         context = Context(connection, topics, identity, options.state, reader, threads, options.snapshot_bytes)
         node = Node(context, options.memory, options.group_timeout)
         context.group = group = FaustGroup(context, admin, options.topics, options.group_timeout, node.assign)
@@ -108,6 +108,11 @@ async def _work(options: WorkerOptions, connection: Connection, topics: Topics) 
             done.pop().result()
             raise CooccurError(group.fault)
         log.info("stopped")
+
+
+def _fold_threads(memory: int) -> ThreadPoolExecutor:
+    """If the budget allows, one more than the cores, so that a long merge holds up no other partition."""
+    return ThreadPoolExecutor(1 + min(THREADS, (memory - LEAST_MEMORY) // _MEMORY_OF_A_THREAD), "fold")
 
 
 def _end_soon(fault: str | None) -> None:

@@ -87,7 +87,7 @@ class Store:
             try:
                 store = cls(path, read_only=True)
             except OSError as error:  # rocksdict rewrites its own small file at every opening.
-                raise CooccurError(f"cannot open {path}, which must be writable even to be read: {error}") from None
+                raise CooccurError(f"cannot open {path}: {error}; even reading it takes write access") from None
             except CooccurError:
                 time.sleep(0.05)
                 if _manifests(path) == before:

@@ -43,8 +43,8 @@ class Ranker:
         if self._by in ("count", "support"):
             # No pair's count exceeds either item's, so the best sellers' pairs rule out most rows.
             items = self.candidates()
-            best_sellers = np.sort(items[np.argsort(-self._table.held[items])[: _FIRST_LOOK + self._k]])
-            if len(found := self._best_in(best_sellers)) == self._k:
+            likeliest = np.sort(items[np.argsort(-self._table.held[items])[: _FIRST_LOOK + self._k]])
+            if len(found := self._best_in(likeliest)) == self._k:
                 least = found[-1]["count"]
         return self._best_in(self.candidates(least))
 
@@ -62,6 +62,7 @@ class Ranker:
 
     def best_sellers(self, among: Array | None = None) -> Array:
         """The ids of the items that the most sessions hold."""
+        assert self._by == "count"
         items = self.candidates()
         if not len(items := items if among is None else items[among[items]]):
             return items.astype(np.int32)

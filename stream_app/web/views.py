@@ -138,7 +138,9 @@ def list_parameters(kind: type[Parameters]) -> set[str]:
 def _from_url(request: web.Request, lists: set[str]) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for name, value in request.query.items():
-        if "\N{REPLACEMENT CHARACTER}" in value:  # It may be the item's own, or stand for bytes that are not UTF-8.
+        if (
+            "\N{REPLACEMENT CHARACTER}" in name + value
+        ):  # It may be the item's own, or stand for bytes that are not UTF-8.
             _check_encoding(request.raw_path)
         if name in lists:
             parameters.setdefault(name, []).append(value)

@@ -6,7 +6,7 @@ import inspect
 import re
 import socket
 import struct
-from contextlib import closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,30 +96,64 @@ def test_of_errors_that_nobody_awaits_only_kafka_s_stay_out_of_the_log(tmp_path,
     assert (error.__name__ in caplog.text) == is_logged
 
 
+@asynccontextmanager
+async def silent_connection(kafka, **settings):
+    """A connection that has had the broker's greeting and hears no more, and the socket at its other end."""
+
+    async def relay_one_message(source, target):
+        size = await asyncio.to_thread(source.recv, 4, socket.MSG_WAITALL)
+        target.sendall(size + source.recv(int.from_bytes(size), socket.MSG_WAITALL))
+
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(tuple(kafka.address.split(":"))) as broker,
+    ):
+        connecting = asyncio.create_task(create_conn(*listener.getsockname(), **settings))
+        with (await asyncio.to_thread(listener.accept))[0] as other_end:
+            await relay_one_message(other_end, broker)
+            await relay_one_message(broker, other_end)
+            yield await connecting, other_end
+
+
 @pytest.mark.parametrize("turns", range(5))
 def test_a_send_just_after_a_reset_is_a_broker_error(kafka, turns):
     async def send_after_reset():
-        with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(broker) as upstream:
-            listener.setblocking(False)
-            connecting = asyncio.create_task(create_conn(*listener.getsockname()))
-            client, _ = await asyncio.get_running_loop().sock_accept(listener)
-            await relay_one_message(client, upstream)
-            await relay_one_message(upstream, client)
-            connection = await connecting
-            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            client.close()
+        async with silent_connection(kafka) as (connection, other_end):
+            other_end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            other_end.close()
             for _ in range(turns):
                 await asyncio.sleep(0)
             await connection.send(ApiVersionRequest())
 
-    async def relay_one_message(source, target):
-        source.setblocking(True)
-        size = await asyncio.to_thread(source.recv, 4, socket.MSG_WAITALL)
-        target.sendall(size + source.recv(int.from_bytes(size), socket.MSG_WAITALL))
-
-    broker = tuple(kafka.address.split(":"))
     with pytest.raises(errors.KafkaConnectionError):
         uvloop.run(send_after_reset())
+
+
+def test_a_request_that_was_given_up_closes_its_connection_only_if_it_is_never_answered(kafka):
+    async def give_up_on(connection):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0):
+                await connection.send(ApiVersionRequest())
+
+    async def check():
+        answering = await create_conn(*kafka.address.split(":"), request_timeout_ms=3000)
+        async with silent_connection(kafka, request_timeout_ms=3000) as (silent, _):
+            await give_up_on(answering)
+            await give_up_on(silent)
+            assert silent.connected()
+            await asyncio.sleep(3.5)
+            assert answering.connected() and not silent.connected()
+        answering.close()
+
+    uvloop.run(check())
+
+
+def test_a_partition_that_is_not_here_is_not_committed(tmp_path):
+    async def commit():
+        await new_group(tmp_path).commit(Partition("source", 0), 1, "")
+
+    with pytest.raises(errors.IllegalGenerationError):
+        asyncio.run(commit())
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")

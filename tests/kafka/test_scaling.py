@@ -73,7 +73,7 @@ def test_only_partitions_that_arrive_without_a_copy_are_downloaded(app, kafka):
     eventually(lambda: all(kafka.bounds(*partition)[0] > 0 for partition in tables))  # Trimmed, so each has a snapshot.
     openings = {path.name: {*path.glob("MANIFEST-*")} for path in first.state.glob("*-[0-9]")}
 
-    second = app.worker()
+    second = app.worker("--memory", "500MB")  # It has one thread to fold with.
     second.settled(workers=2)
     assert restored(second) == ["clicks[2]", "clicks[3]", "pairs[2]", "pairs[3]"]
     for kept in "sessions-0", "sessions-1", "counts-0", "counts-1":

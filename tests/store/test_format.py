@@ -77,5 +77,5 @@ def test_damage_to_any_file_is_reported_or_harmless(state, tmp_path):
 def test_a_directory_that_cannot_be_written_is_named(state):
     (state / "rocksdict-config.json").unlink()
     (state / "rocksdict-config.json").mkdir()  # Permissions would not stop root.
-    with pytest.raises(CooccurError, match=f"cannot open {state}, which must be writable"):
+    with pytest.raises(CooccurError, match=f"cannot open {state}: .* takes write access"):
         Embedded.read(state)

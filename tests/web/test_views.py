@@ -64,6 +64,7 @@ def test_a_bad_parameter_is_refused_with_its_cause(site):
         "top?item=tea&item=milk": "item is given twice",
         "top?item=tea&kk=3": "unknown parameter kk",
         "top?item=%ff": "UTF-8",
+        "top?%ff=tea": "UTF-8",
         "pair?item=tea&other=tea": "two different items",
         "rules": "min_support",
         "rules?min_support=2": "min_support:",
