@@ -100,9 +100,9 @@ def partitions(inputs: Inputs) -> None:
     with running_kafka(inputs) as kafka:
         file = inputs.file(inputs.large, "jsonl")
         topic, recounted = load(kafka, file), recount(file)
-        for count in 4, 16:
+        for workers, count, memory in (2, 4, "2GB"), (2, 16, "2GB"), (1, 4, "1GB"), (1, 4, "500MB"):
             with closing(new_app(kafka, inputs, topic)) as app:
-                drained = drain(app, 2, "--partitions", count)
+                drained = drain(app, workers, "--partitions", count, "--memory", memory)
                 check_totals(status := app.workers[0].status(), recounted)
-                state = f"{status['state_bytes'] / 1e6:,.0f} MB of state"
-                print(f"{short(inputs.large)} clicks, 2 workers, {count:>2} partitions: {drained.from_launch}, {state}")
+                what = f"{short(inputs.large)} clicks, {workers} worker(s), {count:>2} partitions, --memory {memory}"
+                print(f"{what}: {drained.from_launch}, {status['state_bytes'] / 1e6:,.0f} MB of state", flush=True)
