@@ -43,7 +43,9 @@ class _Neighbours(CountQuestion[Reply], frozen=True):
     def answer(self, view: CountTable) -> Reply:
         top, item = self.top, self.top.item
         found = view.id_of(item)
-        results = Ranker(view, top.by, top.k, top.min_count, view.banned(top.category)).neighbours(found)
+        results: list[Result] = []
+        if found >= 0:
+            results = Ranker(view, top.by, top.k, top.min_count, view.banned(top.category)).neighbours(found)
         reply: Reply = {"item": item, "sessions": view.sessions_with(found), "results": results}
         return with_labels(reply, view.catalog.labels(named["item"] for named in (reply, *results)))
 

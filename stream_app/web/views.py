@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -136,12 +137,12 @@ def list_parameters(kind: type[Parameters]) -> set[str]:
 
 
 def _from_url(request: web.Request, lists: set[str]) -> dict[str, Any]:
+    pairs = request.query.items()
+    # It may be an item's own, or stand for bytes that are not UTF-8.
+    if "\N{REPLACEMENT CHARACTER}" in "".join(chain.from_iterable(pairs)):
+        _check_encoding(request.raw_path)
     parameters: dict[str, Any] = {}
-    for name, value in request.query.items():
-        if (
-            "\N{REPLACEMENT CHARACTER}" in name + value
-        ):  # It may be the item's own, or stand for bytes that are not UTF-8.
-            _check_encoding(request.raw_path)
+    for name, value in pairs:
         if name in lists:
             parameters.setdefault(name, []).append(value)
         elif parameters.setdefault(name, value) != value:

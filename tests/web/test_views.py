@@ -87,6 +87,13 @@ def test_a_full_basket_of_long_urls_fits(site):
     assert site.get("/v1/recommend", item=[*basket, "tea"]).json["items"][-1] == "tea"
 
 
+def test_a_url_s_encoding_is_checked_once(site, monkeypatch):
+    checked = []
+    monkeypatch.setattr(views, "_check_encoding", checked.append)
+    assert site.get("/v1/recommend", item=[f"\ufffd{number}" for number in range(5)]).status == 200
+    assert len(checked) == 1
+
+
 def test_a_url_beyond_the_limit_is_refused(site):
     assert site.get("/v1/top", item="x" * (256 << 10)).status == 400
 
